@@ -1,0 +1,83 @@
+//! `vacancy-agent check`: tries each thing that the agent needs.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::config::{Config, Output};
+use super::devices::{Devices, Kernel, mean_reading};
+use super::senses::{Probe, Wiring};
+use crate::host::exit::{BadConfig, Checklist};
+use crate::rules::report::Sensor;
+use crate::wire::link::try_login;
+
+pub async fn run(path: &Path, config_only: bool) -> Result<()> {
+    let config = Config::load(path)?;
+    let room = config.room.as_ref().map(|room| ("broker", config.room_endpoint(room)));
+    let reader = config.reader.as_ref().map(|reader| ("broker, as the reader", config.reader_endpoint(reader)));
+    let logins: Result<Vec<_>> =
+        room.into_iter().chain(reader).map(|(subject, endpoint)| Ok((subject, endpoint?))).collect();
+    let logins = logins.map_err(BadConfig)?;
+    let mut list = Checklist::default();
+    list.item("config", Ok(path.display().to_string()));
+    if config_only {
+        return Ok(());
+    }
+    list.item("kernel", kernel());
+    // Held until the end: the sensors may depend on them.
+    let _fixed: Vec<_> =
+        config.fixed.iter().map(|fixed| try_output(&mut list, "fixed", &fixed.output(), true)).collect();
+    if let Some(room) = config.room_part() {
+        check_sensors(&mut list, Wiring::new(&config, &room));
+    }
+    let mut lamps = vec![("lamp", &config.lamp)];
+    if let Some(reader) = &config.reader {
+        list.item("reader", Kernel.badges(reader).map(|_| "found".into()));
+        lamps.extend([("reader.green", &reader.green), ("reader.red", &reader.red)]);
+    }
+    for (key, lamp) in lamps {
+        lamp.iter().for_each(|lamp| drop(try_output(&mut list, key, lamp, false)));
+    }
+    for (subject, endpoint) in logins {
+        list.item(subject, try_login(endpoint).await);
+    }
+    list.finish()
+}
+
+fn kernel() -> Result<String> {
+    let release = std::fs::read_to_string("/proc/version").context("cannot read /proc/version: mount /proc")?;
+    let has = |path: &str| if Path::new(path).exists() { "with" } else { "without" };
+    let release = release.split_whitespace().nth(2).unwrap_or_default();
+    Ok(format!("Linux {release}, {} GPIO character devices, {} IIO", has("/sys/bus/gpio"), has("/sys/bus/iio")))
+}
+
+fn try_output(list: &mut Checklist, key: &str, output: &Output, on: bool) -> Option<impl Sized + use<>> {
+    let mut opened = None;
+    list.item(key, Kernel.output(output, on).map(|line| opened = Some(line)).map(|()| "can be set".into()));
+    opened
+}
+
+fn check_sensors(list: &mut Checklist, Wiring { contacts, light }: Wiring) {
+    for (sensor, contact) in contacts {
+        let words = match sensor {
+            Sensor::Bolt => ["unlocked", "locked"],
+            Sensor::Motion => ["still", "moving"],
+            _ => ["open", "closed"],
+        };
+        let describe = |mut probe: Probe| {
+            let level = words[usize::from(probe.read(false)?)];
+            Ok(if probe.edges().is_some() {
+                format!("{level}, by interrupt")
+            } else {
+                format!("{level}, polled every {:?}", contact.poll)
+            })
+        };
+        list.item(sensor.word(), Probe::open(&Kernel, &contact.source).and_then(describe));
+    }
+    let threshold = light.threshold();
+    let describe = |reading| {
+        let level = if threshold.judge(reading, None) { "on" } else { "off" };
+        format!("{level}: reads {reading} against a threshold of {}", threshold.level)
+    };
+    list.item("light", Kernel.adc(&light.channel()).and_then(|mut adc| mean_reading(&mut *adc)).map(describe));
+}

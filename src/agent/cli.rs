@@ -1,0 +1,80 @@
+//! The command line of `vacancy-agent`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use super::config::Config;
+use super::devices::Kernel;
+use super::{calibrate, check, probe};
+use crate::host::{log, service};
+use crate::rules::time::parse_duration;
+
+/// Reads one room's sensors or one station's badge reader, and publishes over MQTT
+#[derive(Parser)]
+#[command(name = "vacancy-agent", version)]
+pub struct Cli {
+    /// This board's config
+    #[arg(
+        short,
+        long,
+        global = true,
+        env = "VACANCY_AGENT_CONFIG",
+        default_value = "/etc/vacancy-agent/agent.toml",
+        value_name = "FILE"
+    )]
+    config: PathBuf,
+    /// error, warn, info or debug
+    #[arg(long, global = true, env = "VACANCY_LOG", default_value = "info", value_name = "LEVEL")]
+    log: LevelFilter,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run until stopped
+    Run,
+    /// Try the kernel, the sensors and the broker, and say what is wrong
+    Check {
+        /// Read the config and its files, and try nothing else
+        #[arg(long)]
+        config_only: bool,
+    },
+    /// Find which line and channel the sensors are wired to
+    Probe {
+        /// Put what is found into the config
+        #[arg(long)]
+        write: bool,
+    },
+    /// Measure the light sensor, and write its threshold into the config
+    Calibrate {
+        /// How long to measure each of the three scenes
+        #[arg(long, default_value = "8s", value_parser = parse_duration, value_name = "DURATION")]
+        each: Duration,
+    },
+}
+
+impl Cli {
+    pub fn run(self) -> Result<()> {
+        log::start(self.log);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let result = match self.command {
+            Command::Run => runtime.block_on(async {
+                let stop = service::stop_signal()?;
+                super::run(Config::load(&self.config)?, Arc::new(Kernel), 1, stop).await
+            }),
+            Command::Check { config_only } => runtime.block_on(check::run(&self.config, config_only)),
+            Command::Probe { write } => probe::run(write.then_some(&self.config)),
+            Command::Calibrate { each } => calibrate::run(&self.config, each),
+        };
+        // A name look-up may be stuck, and must not hold up the exit.
+        runtime.shutdown_background();
+        log::flush();
+        result
+    }
+}

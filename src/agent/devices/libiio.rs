@@ -1,0 +1,26 @@
+//! ADC channels through the C library libiio.
+
+use anyhow::{Context, Result, anyhow};
+use industrial_io::Backend;
+
+use super::{Adc, iio};
+use crate::agent::config::Channel;
+
+struct Voltage(industrial_io::Channel, Channel);
+
+pub fn open(wanted: &Channel) -> Result<Box<dyn Adc>> {
+    let (channel, _) = iio::find(wanted)?;
+    let context = industrial_io::Context::with_backend(Backend::Local)
+        .map_err(|error| anyhow!("libiio cannot start ({error})"))?;
+    let voltage = context
+        .find_device(&channel.device)
+        .and_then(|device| device.find_input_channel(&format!("voltage{}", channel.index)));
+    Ok(Box::new(Voltage(voltage.with_context(|| format!("libiio does not see {channel}"))?, channel)))
+}
+
+impl Adc for Voltage {
+    fn read(&mut self) -> Result<i32> {
+        let raw = self.0.attr_read_int("raw").map_err(|error| anyhow!("cannot read {}: {error}", self.1))?;
+        raw.try_into().with_context(|| format!("{} gave no number", self.1))
+    }
+}

@@ -1,0 +1,117 @@
+//! The seam between the agent's loops and its hardware, and the kernel's side of it.
+
+pub mod gpio;
+pub mod iio;
+mod keyboard;
+mod led;
+#[cfg(feature = "libiio")]
+mod libiio;
+mod rc522;
+
+use std::io::ErrorKind;
+use std::os::fd::BorrowedFd;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::config::{Channel, Level, Line, Output, Reader};
+use crate::host::config::closest;
+use crate::rules::filter::{WINDOW_READINGS, WINDOW_STEP};
+use crate::rules::tap::Uid;
+
+pub trait Adc {
+    fn read(&mut self) -> Result<i32>;
+}
+
+pub trait InputLine {
+    /// Whether the line is high. `edge` says that [`Self::edges`] is readable.
+    fn read(&mut self, edge: bool) -> Result<bool>;
+
+    /// Readable when the line has moved, if it can interrupt.
+    fn edges(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+}
+
+pub trait OutputLine {
+    fn set(&mut self, on: bool) -> Result<()>;
+}
+
+pub trait Badges {
+    /// Waits for the next tap.
+    fn next(&mut self) -> Result<Uid>;
+}
+
+/// Errors name the device and the fix.
+pub trait Devices: Send + Sync {
+    fn input(&self, line: &Line) -> Result<Box<dyn InputLine>>;
+    fn adc(&self, channel: &Channel) -> Result<Box<dyn Adc>>;
+    fn output(&self, output: &Output, on: bool) -> Result<Box<dyn OutputLine>>;
+    fn badges(&self, reader: &Reader) -> Result<Box<dyn Badges>>;
+}
+
+pub struct Kernel;
+
+impl Devices for Kernel {
+    fn input(&self, line: &Line) -> Result<Box<dyn InputLine>> {
+        gpio::input(line)
+    }
+
+    fn adc(&self, channel: &Channel) -> Result<Box<dyn Adc>> {
+        #[cfg(not(feature = "libiio"))]
+        use iio::open;
+        #[cfg(feature = "libiio")]
+        use libiio::open;
+        open(channel)
+    }
+
+    fn output(&self, output: &Output, on: bool) -> Result<Box<dyn OutputLine>> {
+        match (&output.line, &output.led) {
+            (Some(line), _) => gpio::output(line, output.active == Level::High, on),
+            (_, led) => led::open(led.as_deref().unwrap_or_default(), on),
+        }
+    }
+
+    fn badges(&self, reader: &Reader) -> Result<Box<dyn Badges>> {
+        match &reader.spi {
+            Some(path) => rc522::open(path),
+            None => keyboard::open(reader.keyboard.as_deref().unwrap_or_default(), reader.format),
+        }
+    }
+}
+
+/// One reading with the mains flicker averaged out.
+pub fn mean_reading(adc: &mut dyn Adc) -> Result<i32> {
+    let mut sum = 0;
+    for _ in 0..WINDOW_READINGS {
+        sum += i64::from(adc.read()?);
+        std::thread::sleep(WINDOW_STEP);
+    }
+    Ok((sum / i64::from(WINDOW_READINGS)) as i32)
+}
+
+fn cannot_open(what: impl std::fmt::Display, error: impl Into<anyhow::Error>) -> anyhow::Error {
+    let error = error.into();
+    let denied = error
+        .chain()
+        .any(|cause| cause.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::PermissionDenied));
+    let fix = if denied { ": run as root, or install the udev rules and run as the vacancy-agent user" } else { "" };
+    anyhow!("cannot open {what} ({}){fix}", error.root_cause())
+}
+
+fn not_found(kind: &str, name: &str, known: &[String]) -> anyhow::Error {
+    let hint = match closest(name, known.iter().map(String::as_str)) {
+        Some(likely) => format!("did you mean {likely:?}?"),
+        None if (1..=8).contains(&known.len()) => format!("this board has {}", known.join(", ")),
+        None if known.is_empty() => "this board has none".into(),
+        None => "`vacancy-agent probe` lists them".into(),
+    };
+    anyhow!("there is no {kind} {name:?}; {hint}")
+}
+
+/// The names in a folder, sorted.
+fn entries(folder: impl AsRef<std::path::Path>) -> Result<Vec<String>> {
+    let listing = std::fs::read_dir(&folder).with_context(|| format!("cannot list {}", folder.as_ref().display()))?;
+    let mut names: Vec<_> = listing.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
+    names.sort_unstable();
+    Ok(names)
+}

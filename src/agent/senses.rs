@@ -1,0 +1,189 @@
+//! Reads each sensor when its filter asks, and reopens one that has failed.
+
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::config::{Channel, Config, Contact, Level, RoomPart, Source};
+use super::devices::{Adc, Devices, InputLine};
+use crate::rules::board::Input;
+use crate::rules::filter::{Debounce, LightFilter, Reading, Threshold};
+use crate::rules::report::Sensor;
+use crate::rules::time::{Time, seconds};
+
+const REOPEN: Duration = seconds(2);
+/// A line with interrupts is still read this often, so that a lost edge or chip shows.
+const REREAD: Duration = seconds(2);
+
+/// An open two-state sensor.
+pub enum Probe {
+    Line(Box<dyn InputLine>, Level),
+    Adc(Box<dyn Adc>, Threshold, Option<bool>),
+}
+
+impl Probe {
+    pub fn open(devices: &dyn Devices, source: &Source) -> Result<Probe> {
+        Ok(match source {
+            Source::Line(line, active) => Probe::Line(devices.input(line)?, *active),
+            Source::Adc(channel, threshold) => Probe::Adc(devices.adc(channel)?, *threshold, None),
+        })
+    }
+
+    pub fn read(&mut self, edge: bool) -> Result<bool> {
+        Ok(match self {
+            Probe::Line(line, active) => Level::of(line.read(edge)?) == *active,
+            Probe::Adc(adc, threshold, last) => *last.insert(threshold.judge(adc.read()?, *last)),
+        })
+    }
+
+    pub fn edges(&self) -> Option<BorrowedFd<'_>> {
+        match self {
+            Probe::Line(line, _) => line.edges(),
+            Probe::Adc(..) => None,
+        }
+    }
+}
+
+struct ContactSense {
+    sensor: Sensor,
+    config: Contact,
+    open: Option<(Probe, Debounce)>,
+    next: Time,
+}
+
+impl ContactSense {
+    fn read(&mut self, now: Time, devices: &dyn Devices, edge: bool, haste: u32) -> Result<Option<Input>> {
+        let (mut probe, mut debounce) = match self.open.take() {
+            Some(open) => open,
+            None => (Probe::open(devices, &self.config.source)?, Debounce::new(self.config.debounce / haste)),
+        };
+        let reading = debounce.read(now, probe.read(edge)?, edge);
+        let routine = now + if probe.edges().is_some() { REREAD } else { self.config.poll / haste };
+        self.next = debounce.next_reading().map_or(routine, |settles| settles.min(routine));
+        self.open = Some((probe, debounce));
+        Ok(reading.map(|reading| match reading {
+            Reading::Settled(level) => Input::Level(self.sensor, level),
+            Reading::Restless => Input::Restless(self.sensor),
+        }))
+    }
+}
+
+struct LightSense {
+    channel: Channel,
+    threshold: Threshold,
+    dwell: Duration,
+    open: Option<(Box<dyn Adc>, LightFilter)>,
+    next: Time,
+}
+
+impl LightSense {
+    fn read(&mut self, now: Time, devices: &dyn Devices, haste: u32) -> Result<Option<Input>> {
+        let (mut adc, mut filter) = match self.open.take() {
+            Some(open) => open,
+            None => (devices.adc(&self.channel)?, LightFilter::new(self.threshold, self.dwell / haste, haste)),
+        };
+        let lit = filter.read(now, adc.read()?);
+        self.next = filter.next_reading();
+        self.open = Some((adc, filter));
+        Ok(lit.map(|lit| Input::Level(Sensor::Light, lit)))
+    }
+
+    fn is(&self, test: impl Fn(&LightFilter) -> bool) -> bool {
+        self.open.as_ref().is_some_and(|(_, filter)| test(filter))
+    }
+}
+
+pub struct Senses {
+    contacts: Vec<ContactSense>,
+    light: LightSense,
+    /// The door has shut, and the rules hear of it by this time at the latest.
+    shut_withheld: Option<Time>,
+    haste: u32,
+}
+
+/// What [`Senses`] is made from. Unlike open devices, it can cross threads.
+pub struct Wiring {
+    pub contacts: Vec<(Sensor, Contact)>,
+    pub light: super::config::Light,
+}
+
+impl Wiring {
+    pub fn new(config: &Config, room: &RoomPart) -> Wiring {
+        let thirds = [(Sensor::Bolt, &config.bolt), (Sensor::Motion, &config.motion)];
+        let thirds = thirds.into_iter().filter_map(|(sensor, switch)| Some((sensor, switch.as_ref()?.contact())));
+        Wiring {
+            contacts: [(Sensor::Door, room.door.clone())].into_iter().chain(thirds).collect(),
+            light: room.light.clone(),
+        }
+    }
+}
+
+impl Senses {
+    pub fn new(Wiring { contacts, light }: Wiring, haste: u32) -> Senses {
+        let contacts =
+            contacts.into_iter().map(|(sensor, config)| ContactSense { sensor, config, open: None, next: Time(0) });
+        let light = LightSense {
+            channel: light.channel(),
+            threshold: light.threshold(),
+            dwell: light.dwell,
+            open: None,
+            next: Time(0),
+        };
+        Senses { contacts: contacts.collect(), light, shut_withheld: None, haste }
+    }
+
+    /// Reads the sensors that are due, and those in `edges`.
+    pub fn read(&mut self, now: Time, devices: &dyn Devices, edges: &[Sensor]) -> Vec<Input> {
+        let mut inputs = Vec::new();
+        let or_failure = |sensor, next: &mut Time, result: Result<Option<Input>>| {
+            result.unwrap_or_else(|error| {
+                *next = now + REOPEN;
+                Some(Input::Failed(sensor, format!("{error:#}")))
+            })
+        };
+        for contact in &mut self.contacts {
+            let edge = edges.contains(&contact.sensor);
+            if edge || contact.next <= now {
+                let result = contact.read(now, devices, edge, self.haste);
+                match or_failure(contact.sensor, &mut contact.next, result) {
+                    // Someone may have switched off the light as they shut the door. Heard in the
+                    // wrong order, that would be a visitor sitting in the dark, so look first.
+                    Some(Input::Level(Sensor::Door, true)) if self.light.is(LightFilter::is_lit) => {
+                        self.shut_withheld = Some(now + (self.light.dwell + seconds(1)) / self.haste);
+                        self.light.next = now;
+                    }
+                    Some(input @ (Input::Level(Sensor::Door, _) | Input::Failed(Sensor::Door, _))) => {
+                        inputs.extend(self.shut_withheld.take().map(|_| Input::Level(Sensor::Door, true)));
+                        inputs.push(input);
+                    }
+                    input => inputs.extend(input),
+                }
+            }
+        }
+        if self.light.next <= now {
+            let result = self.light.read(now, devices, self.haste);
+            inputs.extend(or_failure(Sensor::Light, &mut self.light.next, result));
+        }
+        let light_settled = !self.light.is(LightFilter::in_doubt);
+        inputs.extend(
+            self.shut_withheld
+                .take_if(|latest| light_settled || *latest <= now)
+                .map(|_| Input::Level(Sensor::Door, true)),
+        );
+        inputs
+    }
+
+    pub fn next_reading(&self) -> Time {
+        self.contacts.iter().map(|contact| contact.next).fold(self.light.next, Time::min)
+    }
+
+    /// The lines that can interrupt.
+    pub fn edges(&self) -> impl Iterator<Item = (Sensor, BorrowedFd<'_>)> {
+        self.contacts.iter().filter_map(|contact| Some((contact.sensor, contact.open.as_ref()?.0.edges()?)))
+    }
+
+    pub fn light_reading(&self) -> Option<i32> {
+        self.light.open.as_ref().map(|(_, filter)| filter.reading())
+    }
+}

@@ -1,0 +1,71 @@
+//! Names of rooms, zones and stations: safe in a topic, a path, a URL and a text message.
+
+use std::fmt;
+use std::ops::Deref;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub const MAX_NAME: usize = 32;
+
+/// Lower-case letters, digits, `-` and `_`, starting with a letter or digit.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Name(Arc<str>);
+
+impl Name {
+    /// The zone of a room that names none.
+    pub fn main_zone() -> Name {
+        Name("main".into())
+    }
+
+    /// The nearest name to free text: "Main Lobby" gives `main-lobby`.
+    pub fn from_label(label: &str) -> Option<Name> {
+        let words: Vec<_> =
+            label.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|w| !w.is_empty()).collect();
+        words.join("-").parse().ok()
+    }
+}
+
+impl FromStr for Name {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Name, String> {
+        let name = text.trim().to_ascii_lowercase();
+        let valid = name.len() <= MAX_NAME
+            && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+        if valid {
+            Ok(Name(name.into()))
+        } else {
+            Err(format!("{text:?} is not a name: use 1 to {MAX_NAME} letters, digits, - or _, such as \"east-2\""))
+        }
+    }
+}
+
+impl TryFrom<String> for Name {
+    type Error = String;
+    fn try_from(text: String) -> Result<Name, String> {
+        text.parse()
+    }
+}
+
+impl Deref for Name {
+    type Target = str;
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.pad(&self.0)
+    }
+}
+
+/// Outside text made fit to show: no control characters, and at most `bytes` long.
+pub fn tidy(text: &str, bytes: usize) -> String {
+    let mut clean = text.replace(char::is_control, " ").trim().to_owned();
+    clean.truncate(clean.floor_char_boundary(bytes));
+    clean
+}

@@ -1,0 +1,140 @@
+//! What an agent and the coordinator tell each other about a room.
+//!
+//! Orders are compare-and-swap: each names the `boot` and `seq` of the report that it answers, and
+//! the agent obeys only while that report is still its latest. A stale, repeated or retained order
+//! therefore does nothing, and the coordinator repeats an order until a report shows it done.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Available,
+    Reserved,
+    Occupied,
+    Exiting,
+    Unknown,
+    #[default]
+    Offline,
+    Closed,
+}
+
+impl State {
+    pub const ALL: [State; 7] =
+        [Self::Available, Self::Reserved, Self::Occupied, Self::Exiting, Self::Unknown, Self::Offline, Self::Closed];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Available => "available",
+            Self::Reserved => "reserved",
+            Self::Occupied => "occupied",
+            Self::Exiting => "exiting",
+            Self::Unknown => "unknown",
+            Self::Offline => "offline",
+            Self::Closed => "closed",
+        }
+    }
+
+    pub fn in_service(self) -> bool {
+        !matches!(self, Self::Offline | Self::Closed)
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.pad(self.word())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Door {
+    Open,
+    Closed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Light {
+    On,
+    Off,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sensor {
+    Door,
+    Light,
+    Bolt,
+    Motion,
+}
+
+impl Sensor {
+    pub const ALL: [Sensor; 4] = [Self::Door, Self::Light, Self::Bolt, Self::Motion];
+
+    pub fn word(self) -> &'static str {
+        ["door", "light", "bolt", "motion"][self as usize]
+    }
+}
+
+/// Random, and new at each start of an agent.
+pub type Boot = u64;
+pub type HoldId = u64;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub state: State,
+    pub door: Option<Door>,
+    pub light: Option<Light>,
+    pub boot: Boot,
+    /// Counts this boot's reports.
+    pub seq: u64,
+    /// Counts this boot's changes of `state`, so that a gap shows.
+    pub change: u64,
+    /// The hold that the room has accepted.
+    pub hold: Option<HoldId>,
+    /// How long the door stood open, when that is what made the room `unknown`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub open_ms: Option<u64>,
+    /// A bolt or motion sensor is about to settle `unknown`, so nobody need be sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub settling: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chattering: Option<Sensor>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Order {
+    pub boot: Boot,
+    pub seq: u64,
+    #[serde(flatten)]
+    pub action: Action,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "lowercase")]
+pub enum Action {
+    /// Keep the room for `for_ms`. Whoever enters within `walk_ms` cannot be its holder.
+    Hold {
+        id: HoldId,
+        for_ms: u64,
+        walk_ms: u64,
+    },
+    Release,
+    /// The holder found someone inside.
+    Busy,
+}
+
+/// The changes that a board remembers, oldest first, for the history of an outage.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Journal {
+    pub boot: Boot,
+    /// Each is a `change` number, its state, and how many milliseconds ago it was.
+    pub changes: Vec<(u64, State, u64)>,
+}
+
+pub const MAX_JOURNAL: usize = 512;

@@ -1,0 +1,215 @@
+//! A connection to the broker that mends itself and never makes its user wait.
+//!
+//! Nothing is queued while it is down. Its user hears [`Event::Connected`] each time that it comes
+//! up, and then says everything again.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use rumqttc::{
+    AsyncClient, ConnectReturnCode, ConnectionError, EventLoop, LastWill, MqttOptions, Outgoing, Packet, QoS,
+    SubscribeFilter, SubscribeReasonCode, TlsConfiguration, Transport,
+};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::endpoint::Endpoint;
+use super::payload::{OFFLINE, ONLINE};
+use crate::host::log::{Problem, aside};
+use crate::rules::time::{millis, seconds};
+
+/// The broker sends our will after one and a half of these.
+const KEEP_ALIVE: Duration = seconds(6);
+const CONNECT_TIMEOUT_S: u64 = 8;
+const FIRST_RETRY: Duration = millis(100);
+const LAST_RETRY: Duration = seconds(2);
+const GOODBYE: Duration = seconds(1);
+const MAX_PACKET: usize = 1 << 20;
+
+pub enum Event<'a> {
+    Connected,
+    /// `retained` marks what the broker had stored, which may be of any age.
+    Message {
+        topic: &'a str,
+        payload: &'a [u8],
+        retained: bool,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    /// QoS 1, retained.
+    Retained,
+    /// QoS 1.
+    Once,
+    /// QoS 0: another will follow.
+    Cheap,
+}
+
+#[derive(Clone)]
+pub struct Link {
+    client: AsyncClient,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    /// Holds `online` while we are connected, and `offline` otherwise.
+    presence: Option<String>,
+    connected: AtomicBool,
+    closed: Notify,
+}
+
+/// The half of a link that must be run.
+pub struct Connection {
+    link: Link,
+    events: EventLoop,
+    endpoint: Endpoint,
+}
+
+impl Link {
+    /// `backlog` is how many messages may wait to be sent.
+    pub fn new(endpoint: Endpoint, presence: Option<String>, backlog: usize) -> (Link, Connection) {
+        let mut options = MqttOptions::new(&endpoint.client_id, &endpoint.url.host, endpoint.url.port);
+        options
+            .set_keep_alive(KEEP_ALIVE)
+            .set_max_packet_size(MAX_PACKET, MAX_PACKET)
+            .set_inflight(backlog.min(1000) as u16);
+        if let Some((user, password)) = &endpoint.url.login {
+            options.set_credentials(user, password.expose());
+        }
+        if let Some(tls) = &endpoint.tls {
+            options.set_transport(Transport::Tls(TlsConfiguration::Rustls(tls.clone())));
+        }
+        if let Some(topic) = &presence {
+            options.set_last_will(LastWill::new(topic, OFFLINE, QoS::AtLeastOnce, true));
+        }
+        let (client, mut events) = AsyncClient::new(options, backlog);
+        events.network_options.set_tcp_nodelay(true);
+        events.network_options.set_connection_timeout(CONNECT_TIMEOUT_S);
+        let link =
+            Link { client, shared: Arc::new(Shared { presence, connected: false.into(), closed: Notify::new() }) };
+        (link.clone(), Connection { link, events, endpoint })
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.shared.connected.load(Ordering::Relaxed)
+    }
+
+    /// Returns whether the message is on its way.
+    pub fn publish(&self, topic: &str, payload: impl Into<Vec<u8>>, delivery: Delivery) -> bool {
+        let qos = if delivery == Delivery::Cheap { QoS::AtMostOnce } else { QoS::AtLeastOnce };
+        self.is_connected() && self.client.try_publish(topic, qos, delivery == Delivery::Retained, payload).is_ok()
+    }
+
+    /// A clean disconnect cancels the will, so this says `offline` first.
+    pub async fn close(&self) {
+        if let Some(topic) = &self.shared.presence {
+            self.publish(topic, OFFLINE, Delivery::Retained);
+        }
+        if self.shared.connected.swap(false, Ordering::Relaxed) && self.client.try_disconnect().is_ok() {
+            timeout(GOODBYE, self.shared.closed.notified()).await.ok();
+        }
+    }
+}
+
+impl Connection {
+    /// Runs until the link is closed. `on_event` must not wait.
+    pub async fn run(mut self, subscriptions: Vec<String>, mut on_event: impl FnMut(Event)) {
+        let Link { client, shared } = self.link.clone();
+        let filters = subscriptions
+            .iter()
+            .chain(&shared.presence)
+            .map(|topic| SubscribeFilter::new(topic.clone(), QoS::AtLeastOnce));
+        let filters: Vec<_> = filters.collect();
+        let mut problem = Problem::new("broker");
+        let (mut attempt_began, mut pause, mut closing) = (Instant::now(), FIRST_RETRY, false);
+        loop {
+            let packet = match self.events.poll().await {
+                Ok(rumqttc::Event::Incoming(packet)) => packet,
+                // The broker hangs up once it has read everything. Leaving sooner could lose the rest.
+                Ok(rumqttc::Event::Outgoing(outgoing)) => {
+                    closing |= outgoing == Outgoing::Disconnect;
+                    continue;
+                }
+                Err(_) if closing => return shared.closed.notify_one(),
+                Err(error) => {
+                    shared.connected.store(false, Ordering::Relaxed);
+                    problem.raise(explain(&self.endpoint, &error));
+                    // Only a connection that lasted earns a quick retry.
+                    pause = if attempt_began.elapsed() > KEEP_ALIVE * 2 {
+                        FIRST_RETRY
+                    } else {
+                        (pause * 2).min(LAST_RETRY)
+                    };
+                    let jitter = pause.mul_f32(attempt_began.elapsed().subsec_micros() as f32 % 256.0 / 1024.0);
+                    sleep_until((attempt_began + pause).max(Instant::now() + FIRST_RETRY) + jitter).await;
+                    attempt_began = Instant::now();
+                    continue;
+                }
+            };
+            match packet {
+                Packet::ConnAck(_) => {
+                    client.try_subscribe_many(filters.clone()).ok();
+                    shared.connected.store(true, Ordering::Relaxed);
+                    problem.clear();
+                    let url = self.endpoint.url.to_string();
+                    aside(move || tracing::info!("connected to {url}"));
+                    self.announce(&mut on_event);
+                }
+                Packet::SubAck(answer) if answer.return_codes.contains(&SubscribeReasonCode::Failure) => {
+                    problem.raise("a subscription was refused: check this account's access list".into());
+                }
+                // The will of our last connection can land after this one's greeting.
+                Packet::Publish(message) if Some(&message.topic) == shared.presence.as_ref() => {
+                    let is_false_will = !message.retain && message.payload == OFFLINE && self.link.is_connected();
+                    if is_false_will {
+                        self.announce(&mut on_event);
+                    }
+                }
+                Packet::Publish(message) => {
+                    on_event(Event::Message {
+                        topic: &message.topic,
+                        payload: &message.payload,
+                        retained: message.retain,
+                    });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn announce(&self, on_event: &mut impl FnMut(Event)) {
+        if let Some(topic) = &self.link.shared.presence {
+            self.link.publish(topic, ONLINE, Delivery::Retained);
+        }
+        on_event(Event::Connected);
+    }
+}
+
+/// Logs in once, under another client id so as not to unseat a running program.
+pub async fn try_login(mut endpoint: Endpoint) -> Result<String> {
+    endpoint.client_id.push_str(".check");
+    let (_link, Connection { mut events, endpoint, .. }) = Link::new(endpoint, None, 1);
+    events.poll().await.map_err(|error| anyhow!(explain(&endpoint, &error)))?;
+    let security = if endpoint.url.tls { "certificate verified" } else { "without TLS" };
+    Ok(format!("logged in to {}, {security}", endpoint.url))
+}
+
+fn explain(endpoint: &Endpoint, error: &ConnectionError) -> String {
+    let url = &endpoint.url;
+    match error {
+        ConnectionError::ConnectionRefused(
+            ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized,
+        ) => {
+            let user = url.login.as_ref().map_or("an anonymous client", |(user, _)| user);
+            format!("{url} refused the login of {user}: check password-file, and that the broker has this account")
+        }
+        ConnectionError::Tls(cause) => {
+            format!("TLS with {url} failed ({cause}): check ca-file and server-name, and that the port speaks TLS")
+        }
+        ConnectionError::MqttState(cause) => format!("lost the connection to {url} ({cause})"),
+        _ => format!("cannot reach {url} ({error}): check url, and that the broker is running"),
+    }
+}
