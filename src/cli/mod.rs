@@ -1,0 +1,224 @@
+//! The command line of `vacancy`.
+
+mod manuals;
+mod serve;
+mod site;
+mod tags;
+
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Write, stdin, stdout};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+use crate::coordinator::config::{Config, FILE_NAME};
+use crate::coordinator::operator::{Action, Operator};
+use crate::coordinator::records::analysis::{Analysis, USUAL_PERIOD};
+use crate::coordinator::records::export;
+use crate::coordinator::store::Store;
+use crate::coordinator::{check, mail};
+use crate::host::clock::since_epoch;
+use crate::host::exit::BadConfig;
+use crate::host::log;
+use crate::rules::name::Name;
+use crate::rules::time::parse_duration;
+use crate::sim::rig::Settings;
+use crate::sim::{demo, replay, simulate};
+
+/// Keeps the line for shared rooms and equipment, and tells people when it is their turn
+#[derive(Parser)]
+#[command(name = "vacancy", version)]
+pub struct Cli {
+    /// The site's folder or config [default: ./coordinator.toml if it exists, else /etc/vacancy]
+    #[arg(short, long, global = true, env = "VACANCY_CONFIG", value_name = "PATH", help_heading = "Global options")]
+    config: Option<PathBuf>,
+    /// error, warn, info or debug
+    #[arg(long, global = true, env = "VACANCY_LOG", value_name = "LEVEL", help_heading = "Global options")]
+    log: Option<LevelFilter>,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a whole site on loopback, with simulated rooms and people
+    Demo {
+        /// Run people and timers this many times faster
+        #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000), value_name = "N")]
+        speed: u32,
+        /// Print JSON lines, the first with the URLs
+        #[arg(long)]
+        json: bool,
+    },
+    /// Run the coordinator. SIGHUP reloads its files
+    Serve,
+    /// Try the config, the store and every configured service, and say what is wrong
+    Check,
+    /// Print the live state
+    Status {
+        /// Print JSON rather than a table
+        #[arg(long)]
+        json: bool,
+    },
+    /// Take a room out of service
+    Close { room: Name },
+    /// Put a closed room back in service
+    #[command(alias = "open")]
+    Reopen { room: Name },
+    #[command(flatten)]
+    Site(site::Command),
+    /// Enrol and manage badges
+    #[command(subcommand)]
+    Tag(tags::Command),
+    /// Print the history as CSV
+    History {
+        /// Only this far back, such as 7d
+        #[arg(long, value_parser = parse_duration, value_name = "DURATION")]
+        last: Option<Duration>,
+        /// Only this room or zone
+        #[arg(long, value_name = "NAME")]
+        room: Option<Name>,
+    },
+    /// Print the badge stations' time records as CSV
+    Records {
+        /// Only this far back, such as 7d
+        #[arg(long, value_parser = parse_duration, value_name = "DURATION")]
+        last: Option<Duration>,
+    },
+    /// Print use, waits and the timeouts that the history supports
+    Report {
+        /// How far back to look [default: 28d]
+        #[arg(long, value_parser = parse_duration, value_name = "DURATION")]
+        last: Option<Duration>,
+        /// Print JSON rather than text
+        #[arg(long)]
+        json: bool,
+    },
+    /// Say which command a mail holds, and why
+    ExplainMail { file: PathBuf },
+    /// Sign in to the mailbox by OAuth, once
+    MailLogin,
+    /// Run a script of events through the rules on a virtual clock
+    Replay {
+        /// The script, or - for standard input
+        file: PathBuf,
+        /// Also print operator alerts
+        #[arg(long)]
+        alerts: bool,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Run simulated days through the rules, and print how people fared
+    Simulate {
+        /// Also print the report, then run the same people again with its advice
+        #[arg(long)]
+        advise: bool,
+        /// Print JSON rather than a table
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        scenario: simulate::Scenario,
+    },
+    /// Write man pages and shell completions for both programs
+    #[command(hide = true)]
+    Manuals { folder: PathBuf },
+}
+
+impl Cli {
+    pub fn run(self) -> Result<()> {
+        let usual = if matches!(self.command, Command::Demo { .. }) { LevelFilter::WARN } else { LevelFilter::INFO };
+        log::start(self.log.unwrap_or(usual));
+        // The engine and the broker have threads of their own, so two are plenty for the rest.
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+        let result = runtime.block_on(self.dispatch());
+        runtime.shutdown_background();
+        log::flush();
+        result
+    }
+
+    fn config_path(&self) -> PathBuf {
+        match &self.config {
+            Some(folder) if folder.is_dir() || (folder.extension().is_none() && !folder.exists()) => {
+                folder.join(FILE_NAME)
+            }
+            Some(file) => file.clone(),
+            None if Path::new(FILE_NAME).exists() => FILE_NAME.into(),
+            None => Path::new("/etc/vacancy").join(FILE_NAME),
+        }
+    }
+
+    async fn dispatch(self) -> Result<()> {
+        let path = self.config_path();
+        let config = || load(&path);
+        let since = |last: Option<Duration>| last.map_or(Duration::ZERO, |last| since_epoch().saturating_sub(last));
+        let mut out = BufWriter::new(stdout());
+        match self.command {
+            Command::Demo { speed, json } => demo::run(speed, json).await?,
+            Command::Serve => serve::run(&path).await?,
+            Command::Check => check::run(&config()?).await?,
+            Command::Status { json } => {
+                let overview = Operator::connect(&config()?)?.overview().await?;
+                if json { writeln!(out, "{}", serde_json::to_string(&overview)?) } else { write!(out, "{overview}") }?;
+            }
+            Command::Close { room } => Operator::connect(&config()?)?.act(&Action::Close { room }).await?,
+            Command::Reopen { room } => Operator::connect(&config()?)?.act(&Action::Open { room }).await?,
+            Command::Site(command) => command.run(&path).await?,
+            Command::Tag(command) => command.run(&config()?, &mut out).await?,
+            Command::History { last, room } => {
+                export::history(&Store::read(&config()?.store)?, since(last), room.as_ref(), &mut out)?
+            }
+            Command::Records { last } => export::periods(&Store::read(&config()?.store)?, since(last), &mut out)?,
+            Command::Report { last, json } => {
+                let config = config()?;
+                let report =
+                    Analysis::of_store(&Store::read(&config.store)?, last.unwrap_or(USUAL_PERIOD), config.queue.hold)?;
+                if json { writeln!(out, "{}", serde_json::to_string(&report)?) } else { write!(out, "{report}") }?;
+            }
+            Command::ExplainMail { file } => {
+                // Only a config that was asked for adds its rooms and its `allow` list.
+                let config = self.config.map(|_| config()).transpose()?;
+                let raw = std::fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+                let places = config.as_ref().map(Config::places).unwrap_or_default();
+                writeln!(
+                    out,
+                    "{}",
+                    mail::message::explain(&raw, config.as_ref().and_then(|config| config.mail.as_ref()), &places)
+                )?;
+            }
+            Command::MailLogin => {
+                let config = config()?;
+                let tokens = config
+                    .mail
+                    .as_ref()
+                    .map(|settings| mail::oauth::Tokens::open(settings, &config.store))
+                    .transpose()?;
+                tokens.flatten().context("the config has no [mail.oauth]")?.log_in().await?;
+                writeln!(out, "Signed in. `vacancy check` tries the mailbox.")?;
+            }
+            Command::Replay { file, alerts, settings } if file == Path::new("-") => {
+                replay::run(stdin().lock(), &mut out, &settings, alerts)?
+            }
+            Command::Replay { file, alerts, settings } => {
+                let script = File::open(&file).with_context(|| format!("cannot read {}", file.display()))?;
+                replay::run(BufReader::new(script), &mut out, &settings, alerts)
+                    .with_context(|| file.display().to_string())?;
+            }
+            Command::Simulate { advise, json, scenario } => simulate::print(&scenario, advise, json, &mut out)?,
+            Command::Manuals { folder } => manuals::write(&folder)?,
+        }
+        Ok(out.flush()?)
+    }
+}
+
+fn load(path: &Path) -> Result<Config, BadConfig> {
+    if path.try_exists().is_ok_and(|exists| !exists) {
+        return Err(BadConfig(anyhow::anyhow!(
+            "there is no {}: give --config, or make a site with `vacancy init`",
+            path.display()
+        )));
+    }
+    Config::load(path)
+}

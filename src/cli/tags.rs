@@ -1,0 +1,77 @@
+//! `vacancy tag`: badges, through the running coordinator.
+
+use std::io::Write;
+
+use anyhow::{Context, Result, bail};
+use clap::Subcommand;
+
+use crate::coordinator::config::Config;
+use crate::coordinator::operator::{Action, Operator};
+use crate::rules::name::Name;
+use crate::rules::tap::Uid;
+use crate::rules::time::millis;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Give a name to the next unknown tag that is tapped
+    #[command(alias = "enroll")]
+    Enrol {
+        name: String,
+        /// The owner's mail address or phone number, so that this tag can take up their holds
+        #[arg(long)]
+        address: Option<String>,
+        /// Where it will be tapped [default: the only station]
+        #[arg(long)]
+        station: Option<Name>,
+        /// Enrol or rename this tag, with no tap
+        #[arg(long, conflicts_with = "station")]
+        uid: Option<Uid>,
+    },
+    /// List the enrolled tags
+    List,
+    /// Forget a tag
+    Remove { uid: Uid },
+    /// End a check-in that was left open
+    CheckOut { station: Name, uid: Uid },
+}
+
+impl Command {
+    pub async fn run(self, config: &Config, out: &mut impl Write) -> Result<()> {
+        let operator = Operator::connect(config)?;
+        match self {
+            Command::Enrol { name, address, uid: Some(uid), .. } => {
+                operator.act(&Action::Enrol { name, address, uid: Some(uid), station: None }).await
+            }
+            Command::Enrol { name, address, station, .. } => {
+                let only = config.stations.first().filter(|_| config.stations.len() == 1).map(|only| only.name.clone());
+                let station = station.or(only).context("say where the tag will be tapped, with --station")?;
+                let before = operator.tags().await?;
+                operator.act(&Action::Enrol { name, address, uid: None, station: Some(station.clone()) }).await?;
+                println!("Tap the tag at {station} within a minute.");
+                while operator
+                    .overview()
+                    .await?
+                    .stations
+                    .iter()
+                    .any(|status| status.name == station && status.enrolling)
+                {
+                    tokio::time::sleep(millis(200)).await;
+                }
+                match operator.tags().await?.into_iter().find(|tag| before.iter().all(|known| known.uid != tag.uid)) {
+                    Some(tag) => Ok(writeln!(out, "Enrolled {} as {}.", tag.uid, tag.name)?),
+                    None => bail!(
+                        "no new tag was tapped. Phones and bank cards that change their id at each tap cannot be enrolled"
+                    ),
+                }
+            }
+            Command::List => {
+                let tags = operator.tags().await?;
+                Ok(tags.iter().try_for_each(|tag| {
+                    writeln!(out, "{:14}  {}  {}", tag.uid, tag.name, tag.address.as_deref().unwrap_or_default())
+                })?)
+            }
+            Command::Remove { uid } => operator.act(&Action::RemoveTag { uid }).await,
+            Command::CheckOut { station, uid } => operator.act(&Action::CheckOut { station, uid }).await,
+        }
+    }
+}

@@ -1,0 +1,394 @@
+//! `coordinator.toml`, and the files that lie around it. `docs/configuration.md` describes each key.
+
+use std::collections::{HashMap, HashSet};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use reqwest::Url;
+use serde::Deserialize;
+
+use super::{http, mail, sms, timetagger};
+use crate::host::config::{self, ConfigPath};
+use crate::host::exit::BadConfig;
+use crate::rules::command::Places;
+use crate::rules::name::Name;
+use crate::rules::person::{Channel, Route};
+use crate::rules::plan::{
+    AlertRules, MAX_LABEL, MAX_NOUN, Plan, QueueRules, RoomPlan, StationKind, StationPlan, ZonePlan,
+};
+use crate::rules::time::{duration, hours, positive_duration};
+use crate::wire::endpoint::{Access, BrokerUrl, Endpoint};
+use crate::wire::topics::{Prefix, StationTopics, Topic};
+
+pub const FILE_NAME: &str = "coordinator.toml";
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    pub title: String,
+    pub noun: String,
+    pub store: ConfigPath,
+    #[serde(rename = "room")]
+    pub rooms: Vec<Room>,
+    #[serde(rename = "zone")]
+    pub zones: Vec<Zone>,
+    #[serde(rename = "station")]
+    pub stations: Vec<Station>,
+    pub queue: QueueRules,
+    pub broker: Broker,
+    pub web: Web,
+    pub home_assistant: HomeAssistant,
+    pub alerts: Alerts,
+    pub history: History,
+    pub mail: Option<mail::Settings>,
+    pub sms: Option<sms::Settings>,
+    pub timetagger: Option<timetagger::Settings>,
+    #[serde(skip)]
+    pub files: SiteFiles,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Config {
+            title: "Vacancy".into(),
+            noun: "room".into(),
+            store: ConfigPath::new("state/vacancy.db"),
+            rooms: Vec::new(),
+            zones: Vec::new(),
+            stations: Vec::new(),
+            queue: QueueRules::default(),
+            broker: Broker::default(),
+            web: Web::default(),
+            home_assistant: HomeAssistant::default(),
+            alerts: Alerts::default(),
+            history: History::default(),
+            mail: None,
+            sms: None,
+            timetagger: None,
+            files: SiteFiles::default(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Room {
+    pub name: Name,
+    label: Option<String>,
+    zone: Option<Name>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Zone {
+    name: Name,
+    noun: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Station {
+    pub name: Name,
+    pub kind: StationKind,
+    label: Option<String>,
+    zone: Option<Name>,
+    #[serde(default)]
+    accept_any: bool,
+    #[serde(default = "usual_repeat", deserialize_with = "duration")]
+    repeat: Duration,
+    #[serde(default = "usual_overdue", deserialize_with = "positive_duration")]
+    overdue: Duration,
+    #[serde(default)]
+    pub topics: StationTopics,
+}
+
+fn usual_repeat() -> Duration {
+    StationPlan::REPEAT
+}
+
+fn usual_overdue() -> Duration {
+    StationPlan::OVERDUE
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Broker {
+    pub prefix: Prefix,
+    /// The name or address by which boards reach this machine, for the configs written for them.
+    pub host: String,
+    pub listen: SocketAddr,
+    pub plain_listen: Option<SocketAddr>,
+    pub max_connections: usize,
+    /// An outside broker, in place of the embedded one.
+    pub url: Option<BrokerUrl>,
+    user: Option<String>,
+    password_file: Option<ConfigPath>,
+    pub ca_file: Option<ConfigPath>,
+    pub server_name: Option<String>,
+}
+
+impl Default for Broker {
+    fn default() -> Self {
+        Broker {
+            prefix: Prefix::default(),
+            host: "localhost".into(),
+            listen: (Ipv4Addr::UNSPECIFIED, 8883).into(),
+            plain_listen: None,
+            max_connections: 2048,
+            url: None,
+            user: None,
+            password_file: None,
+            ca_file: None,
+            server_name: None,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Web {
+    pub listen: SocketAddr,
+    /// Where people reach the page.
+    #[serde(deserialize_with = "http::some_url")]
+    pub url: Option<Url>,
+    pub behind_proxy: bool,
+    pub places_per_address: usize,
+    pub joins_per_minute: u32,
+    pub max_connections: usize,
+}
+
+impl Default for Web {
+    fn default() -> Self {
+        let listen = (Ipv4Addr::UNSPECIFIED, 8080).into();
+        Web {
+            listen,
+            url: None,
+            behind_proxy: false,
+            places_per_address: 4,
+            joins_per_minute: 20,
+            max_connections: 4096,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HomeAssistant {
+    pub discovery: bool,
+    pub prefix: Topic,
+}
+
+impl Default for HomeAssistant {
+    fn default() -> Self {
+        HomeAssistant { discovery: true, prefix: "homeassistant".parse().expect("a plain topic") }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Alerts {
+    mail: Vec<mail::Address>,
+    sms: Vec<sms::Phone>,
+    #[serde(deserialize_with = "duration")]
+    after: Duration,
+    #[serde(deserialize_with = "positive_duration")]
+    long_stay: Duration,
+}
+
+impl Default for Alerts {
+    fn default() -> Self {
+        let AlertRules { after, long_stay } = AlertRules::default();
+        Alerts { mail: Vec::new(), sms: Vec::new(), after, long_stay }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct History {
+    #[serde(deserialize_with = "positive_duration")]
+    pub keep: Duration,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        History { keep: hours(24 * 3653) }
+    }
+}
+
+/// Where a site keeps what `init` made.
+#[derive(Clone, Default)]
+pub struct SiteFiles(pub PathBuf);
+
+impl SiteFiles {
+    pub fn config(&self) -> PathBuf {
+        self.0.join(FILE_NAME)
+    }
+
+    pub fn secret(&self, name: &str) -> PathBuf {
+        self.0.join("secrets").join(name)
+    }
+
+    pub fn site_key(&self) -> PathBuf {
+        self.secret("site.key")
+    }
+
+    pub fn operator_key(&self) -> PathBuf {
+        self.secret("operator.key")
+    }
+
+    pub fn broker_key(&self) -> PathBuf {
+        self.secret("broker.key")
+    }
+
+    pub fn broker_certificate(&self) -> PathBuf {
+        self.secret("broker.pem")
+    }
+
+    pub fn ca(&self) -> PathBuf {
+        self.0.join("agents/ca.pem")
+    }
+
+    pub fn agent_config(&self, name: &Name) -> PathBuf {
+        self.0.join(format!("agents/{name}.toml"))
+    }
+
+    pub fn agent_password(&self, name: &Name) -> PathBuf {
+        self.0.join(format!("agents/{name}.password"))
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Config, BadConfig> {
+        config::read_text(path).and_then(|text| Config::parse(path, &text)).map_err(BadConfig)
+    }
+
+    pub fn parse(path: &Path, text: &str) -> Result<Config> {
+        let mut config: Config = config::parse(path, text)?;
+        config.files = SiteFiles(path.parent().unwrap_or(path).into());
+        config.validate().with_context(|| path.display().to_string())?;
+        Ok(config)
+    }
+
+    fn validate(&self) -> Result<()> {
+        ensure!(!self.rooms.is_empty() || !self.stations.is_empty(), "the site needs a [[room]] or a [[station]]");
+        let plan = self.plan();
+        let places = plan.rooms.iter().chain(plan.stations.iter().map(|station| &station.room));
+        let mut names = HashSet::new();
+        for place in places {
+            ensure!(names.insert(&place.name), "two rooms or stations are called {}", place.name);
+            check_words("label", &place.label, MAX_LABEL)?;
+        }
+        plan.zones.iter().try_for_each(|zone| check_words("noun", &zone.noun, MAX_NOUN))?;
+        self.validate_topics()?;
+        ensure!(
+            self.alerts.mail.is_empty() || self.mail.is_some(),
+            "[alerts] `mail` needs a [mail] table to send through"
+        );
+        ensure!(
+            self.alerts.sms.is_empty() || self.sms.is_some(),
+            "[alerts] `sms` needs an [sms] table to send through"
+        );
+        ensure!(
+            self.queue.silence >= 2 * crate::rules::board::HEARTBEAT,
+            "[queue] `silence` must be at least 8s, two of a board's heartbeats"
+        );
+        self.mail.iter().try_for_each(|mail| mail.validate().context("[mail]"))?;
+        self.sms.iter().try_for_each(|sms| sms.validate().context("[sms]"))
+    }
+
+    fn validate_topics(&self) -> Result<()> {
+        let mut owners = HashMap::new();
+        for station in &self.stations {
+            for topic in station.topics.all() {
+                if let Some(other) = owners.insert(topic, &station.name) {
+                    bail!(
+                        "stations {other} and {} both use the topic {topic}: give each its own `topics`",
+                        station.name
+                    );
+                }
+                // Read-only accounts see everything under the prefix, and these topics name people.
+                let is_public = rumqttc::matches(topic, &self.broker.prefix.everything());
+                ensure!(!is_public, "station {}: the topic {topic} must lie outside the site's prefix", station.name);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn plan(&self) -> Plan {
+        let place = |name: &Name, label: &Option<String>, zone| RoomPlan {
+            name: name.clone(),
+            label: label.as_deref().unwrap_or(name).trim().into(),
+            zone,
+        };
+        let rooms: Vec<_> = self
+            .rooms
+            .iter()
+            .map(|room| place(&room.name, &room.label, room.zone.clone().unwrap_or_else(Name::main_zone)))
+            .collect();
+        let station = |station: &Station| StationPlan {
+            room: place(&station.name, &station.label, station.zone.as_ref().unwrap_or(&station.name).clone()),
+            kind: station.kind,
+            accept_any: station.accept_any,
+            repeat: station.repeat,
+            overdue: station.overdue,
+        };
+        let noun = |noun: Option<&String>| Arc::from(noun.unwrap_or(&self.noun).trim());
+        let declared =
+            self.zones.iter().map(|zone| ZonePlan { name: zone.name.clone(), noun: noun(zone.noun.as_ref()) });
+        let implied = rooms
+            .iter()
+            .map(|room| room.zone.clone())
+            .chain([Name::main_zone()])
+            .map(|name| ZonePlan { name, noun: noun(None) });
+        let mut seen = HashSet::new();
+        let mail = self.alerts.mail.iter().map(|address| Route::new(Channel::Mail, address.0.as_ref()));
+        let allowances = [
+            self.mail.as_ref().map(|mail| (Channel::Mail, mail.allowance())),
+            self.sms.as_ref().map(|sms| (Channel::Sms, sms.allowance())),
+        ];
+        Plan {
+            zones: declared.chain(implied).filter(|zone| seen.insert(zone.name.clone())).collect(),
+            stations: self.stations.iter().map(station).collect(),
+            rooms,
+            queue: self.queue.clone(),
+            alerts: AlertRules { after: self.alerts.after, long_stay: self.alerts.long_stay },
+            operators: mail.chain(self.alerts.sms.iter().map(|phone| Route::new(Channel::Sms, &phone.0))).collect(),
+            allowances: allowances.into_iter().flatten().collect(),
+            export: self.timetagger.is_some(),
+        }
+    }
+
+    pub fn places(&self) -> Places {
+        self.plan().places()
+    }
+
+    pub fn coordinator_account(&self) -> String {
+        self.broker.prefix.id("coordinator")
+    }
+
+    pub fn coordinator_password(&self) -> PathBuf {
+        self.broker.password_file.as_deref().map_or_else(|| self.files.secret("coordinator.password"), Into::into)
+    }
+
+    pub fn outside_broker(&self) -> Result<Endpoint> {
+        let Broker { url, user, ca_file, server_name, .. } = &self.broker;
+        let access = Access {
+            url: url.as_ref().context("no `url`")?,
+            account: self.coordinator_account(),
+            user: user.as_deref(),
+            password_file: Some(&self.coordinator_password()),
+            ca_file: ca_file.as_deref(),
+            server_name: server_name.as_deref(),
+        };
+        access.open().context("[broker]")
+    }
+}
+
+fn check_words(key: &str, text: &str, longest: usize) -> Result<()> {
+    let fits = (1..=longest).contains(&text.chars().count()) && !text.contains(char::is_control);
+    ensure!(fits, "the {key} {text:?} must be one line of 1 to {longest} characters");
+    Ok(())
+}

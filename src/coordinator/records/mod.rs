@@ -1,0 +1,5 @@
+//! The history as a spreadsheet, and as a report with advice.
+
+pub mod analysis;
+pub mod export;
+mod print;

@@ -1,0 +1,3 @@
+import { byId } from "./shared.js";
+
+byId("print").addEventListener("click", () => print());

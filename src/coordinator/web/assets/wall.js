@@ -1,0 +1,4 @@
+import { follow, showRooms } from "./shared.js";
+
+follow(showRooms);
+navigator.wakeLock?.request().catch(() => {});

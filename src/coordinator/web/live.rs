@@ -1,0 +1,136 @@
+//! Keeps open pages up to date.
+//!
+//! Each page has one slot, holding the newest state. A page that stops reading misses what came
+//! between, costs no more memory, and delays nobody.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use anyhow::Result;
+use axum::body::Bytes;
+use serde_json::{Value, json};
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::coordinator::engine::Handle;
+use crate::rules::notice::Message;
+use crate::rules::person::Person;
+use crate::rules::site::Site;
+use crate::rules::time::{Time, minutes, seconds};
+use crate::rules::timers::Timers;
+
+/// A page that hears nothing for much longer knows that it is cut off.
+const BEAT: Duration = seconds(4);
+const NOTICE_LIFE: Duration = minutes(10);
+const MAX_NOTICES: usize = 10_000;
+
+/// One JSON object in two pieces: the first is shared by every page, and the second is one person's.
+pub type Frame = [Bytes; 2];
+
+#[derive(Default)]
+struct Notices {
+    latest: HashMap<Person, Value>,
+    expiry: Timers<Person>,
+}
+
+pub struct Live {
+    handle: Handle,
+    pages: Mutex<Vec<(Person, watch::Sender<Frame>)>>,
+    notices: Mutex<Notices>,
+    opened: Notify,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no holder panics")
+}
+
+impl Live {
+    pub fn new(handle: Handle) -> Live {
+        Live { handle, pages: Mutex::default(), notices: Mutex::default(), opened: Notify::new() }
+    }
+
+    /// Keeps a person's latest notice for their page to fetch.
+    pub fn tell(&self, person: Person, message: &Message) {
+        let (now, mut notices) = (self.handle.clock.now(), lock(&self.notices));
+        let mut notice = message.to_json(now);
+        notice["id"] = now.0.into();
+        notices.expiry.set(person.clone(), now + NOTICE_LIFE);
+        notices.latest.insert(person, notice);
+        if let Some(oldest) =
+            (notices.latest.len() > MAX_NOTICES).then(|| notices.expiry.pop_due(Time(u64::MAX))).flatten()
+        {
+            notices.latest.remove(&oldest);
+        }
+    }
+
+    pub fn latest_notice(&self, person: &Person) -> Option<Value> {
+        let mut notices = lock(&self.notices);
+        while let Some(stale) = notices.expiry.pop_due(self.handle.clock.now()) {
+            notices.latest.remove(&stale);
+        }
+        notices.latest.get(person).cloned()
+    }
+
+    /// The state as each of `people` sees it.
+    pub async fn frames(&self, people: Vec<Person>) -> Result<Vec<Frame>> {
+        let look = move |site: &Site, now| {
+            let standings: Vec<_> =
+                people.into_iter().map(|person| (site.dispatch().standing(now, &person), person)).collect();
+            (site.dispatch().status(now), standings)
+        };
+        let (status, standings) = self.handle.query(look).await?;
+        let mut shared = serde_json::to_vec(&status)?;
+        shared.pop();
+        let shared = Bytes::from(shared);
+        let frame = |(standing, person)| {
+            [
+                shared.clone(),
+                format!(r#","you":{},"notice":{}}}"#, json!(standing), json!(self.latest_notice(&person))).into(),
+            ]
+        };
+        Ok(standings.into_iter().map(frame).collect())
+    }
+
+    /// The slot is marked as changed once it has its first frame.
+    pub fn open(&self, person: Person) -> watch::Receiver<Frame> {
+        let (slot, page) = watch::channel(Frame::default());
+        lock(&self.pages).push((person, slot));
+        self.opened.notify_one();
+        page
+    }
+
+    pub fn open_pages(&self) -> usize {
+        lock(&self.pages).iter().filter(|(_, slot)| !slot.is_closed()).count()
+    }
+
+    pub async fn broadcast(self: Arc<Self>) -> Result<()> {
+        let mut changes = self.handle.changes.clone();
+        let mut next_beat = Instant::now();
+        loop {
+            let everyone = tokio::select! {
+                Ok(()) = changes.changed() => true,
+                () = sleep_until(next_beat) => true,
+                () = self.opened.notified() => false,
+            };
+            let began = Instant::now();
+            if everyone {
+                next_beat = began + BEAT;
+            }
+            let (people, slots): (Vec<_>, Vec<_>) = {
+                let mut pages = lock(&self.pages);
+                pages.retain(|(_, slot)| !slot.is_closed());
+                pages.iter().filter(|(_, slot)| everyone || slot.borrow()[0].is_empty()).cloned().unzip()
+            };
+            if people.is_empty() {
+                continue;
+            }
+            // If the engine is stalled, the pages hear nothing, and say so.
+            for (slot, frame) in slots.into_iter().zip(self.frames(people).await.unwrap_or_default()) {
+                slot.send_replace(frame);
+            }
+            // However large the site, this leaves the engine half of the time.
+            sleep(began.elapsed()).await;
+        }
+    }
+}

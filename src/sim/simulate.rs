@@ -1,0 +1,136 @@
+//! `vacancy simulate`: simulated people meet the production rules, as fast as the machine goes.
+
+use std::io::Write;
+
+use anyhow::Result;
+use jiff::tz::TimeZone;
+use serde::Serialize;
+
+use super::office::{Act, Habits, Office};
+use super::rig::{Rig, Settings};
+use crate::coordinator::records::analysis::{Analysis, Report, Spread};
+use crate::rules::board;
+use crate::rules::effect::Effect;
+use crate::rules::intake::Request;
+use crate::rules::person::Channel;
+use crate::rules::site::Input;
+use crate::rules::time::{Time, earliest, hours, seconds};
+
+#[derive(Clone, clap::Parser)]
+pub struct Scenario {
+    /// Calendar days. People come on weekdays, from nine to five
+    #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..=36_600))]
+    pub days: u32,
+    /// How many rooms share the line
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub rooms: u16,
+    /// The same seed brings the same people
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+    #[command(flatten, next_help_heading = "People")]
+    pub habits: Habits,
+    #[command(flatten, next_help_heading = "Rules")]
+    pub settings: Settings,
+}
+
+#[derive(Serialize)]
+pub struct Outcome {
+    pub requests: u64,
+    /// From `go` to going in, the walk included.
+    pub wait: Spread,
+    pub wasted_walks: u64,
+    pub gave_up: u64,
+    /// Room time that was empty, with nobody on the way, while someone waited.
+    pub idle_s: u64,
+}
+
+/// A Monday, so that a one-day run has people in it.
+pub const START: Time = Time(4 * 86_400_000_000);
+
+/// `watch` sees the rig after each step, with that step's effects.
+pub fn run(scenario: &Scenario, start: Time, mut watch: impl FnMut(&Rig, Vec<(Time, Effect)>)) -> Outcome {
+    let rooms = (1..=scenario.rooms).filter_map(|number| format!("room-{number}").parse().ok()).collect();
+    let mut office = Office::new(start, rooms, scenario.habits.clone(), scenario.seed, true);
+    let mut rig = Rig::new(start, &scenario.settings);
+    let (mut now, end) = (start, start + hours(24) * scenario.days);
+    while now <= end {
+        rig.advance(now);
+        for act in office.advance(now) {
+            match act {
+                Act::Sense(room, sensor, level) => rig.to_board(&room, board::Input::Level(sensor, level)),
+                Act::Say(who, command) => drop(rig.to_site(Input::Request(Request::direct(
+                    Channel::Console,
+                    &who.to_string(),
+                    Some(command),
+                )))),
+            }
+        }
+        let effects = rig.take_effects();
+        for (_, effect) in &effects {
+            if let Effect::Tell { person, message, .. } = effect {
+                office.hear(person.id().parse().unwrap_or_default(), &message.notice);
+            }
+        }
+        watch(&rig, effects);
+        now = earliest([rig.next_deadline(), office.next_deadline()]).unwrap_or(Time(u64::MAX));
+    }
+    let mut tally = office.tally;
+    let idle_s = tally.idle_while_wanted.as_secs();
+    Outcome {
+        requests: tally.requests,
+        wait: Spread::of(&mut tally.waits_ms),
+        wasted_walks: tally.wasted_walks,
+        gave_up: tally.gave_up,
+        idle_s,
+    }
+}
+
+/// The outcome, and what `vacancy report` would make of this history.
+pub fn run_and_report(scenario: &Scenario) -> (Outcome, Report) {
+    let mut analysis = Analysis::new(TimeZone::UTC, scenario.settings.queue().hold);
+    let outcome = run(scenario, START, |_, effects| {
+        for (_, effect) in effects {
+            if let Effect::History(entry) = effect {
+                analysis.add(entry.at.0 as i64 / 1000, &entry.place, entry.event);
+            }
+        }
+    });
+    (outcome, analysis.finish())
+}
+
+/// The same people again, with the timeouts that the report suggests.
+pub fn with_advice(scenario: &Scenario, report: &Report) -> Scenario {
+    let given = &scenario.settings;
+    let (hold, exit) =
+        (report.hold.suggested_s.map(seconds).or(given.hold), report.exit.suggested_s.map(seconds).or(given.exit));
+    Scenario { settings: Settings { hold, exit, ..given.clone() }, ..scenario.clone() }
+}
+
+pub fn print(scenario: &Scenario, advise: bool, json: bool, mut out: impl Write) -> Result<()> {
+    let (outcome, report) = run_and_report(scenario);
+    let advised = advise.then(|| run(&with_advice(scenario, &report), START, |_, _| {}));
+    if json {
+        return Ok(writeln!(
+            out,
+            "{}",
+            serde_json::json!({ "outcome": outcome, "report": report, "with_advice": advised })
+        )?);
+    }
+    if advise {
+        writeln!(out, "{report}")?;
+    }
+    writeln!(out, "{:12}  REQUESTS  MEAN WAIT  95% WITHIN  WASTED WALKS  GAVE UP  IDLE WHILE WANTED", "")?;
+    for (title, outcome) in [("as set", outcome)].into_iter().chain(advised.map(|advised| ("with advice", advised))) {
+        let Outcome { requests, wait, wasted_walks, gave_up, idle_s } = outcome;
+        let percent = |count: u64| 100.0 * count as f64 / requests.max(1) as f64;
+        let (wasted, gave_up) = (percent(wasted_walks), percent(gave_up));
+        writeln!(
+            out,
+            "{title:12}  {requests:8}  {:7.1} s  {:8.0} s  {wasted:11.1}%  {gave_up:6.1}%  {:13} min",
+            wait.mean_s,
+            wait.p95_s,
+            idle_s / 60
+        )?;
+    }
+    Ok(())
+}
