@@ -11,7 +11,7 @@ use crate::host::exit::{BadConfig, Checklist};
 use crate::rules::report::Sensor;
 use crate::wire::link::try_login;
 
-pub async fn run(path: &Path, config_only: bool) -> Result<()> {
+pub async fn run(path: &Path, no_devices: bool) -> Result<()> {
     let config = Config::load(path)?;
     let room = config.room.as_ref().map(|room| ("broker", config.room_endpoint(room)));
     let reader = config.reader.as_ref().map(|reader| ("broker, as the reader", config.reader_endpoint(reader)));
@@ -20,15 +20,21 @@ pub async fn run(path: &Path, config_only: bool) -> Result<()> {
     let logins = logins.map_err(BadConfig)?;
     let mut list = Checklist::default();
     list.item("config", Ok(path.display().to_string()));
-    if config_only {
-        return Ok(());
+    if !no_devices {
+        check_devices(&mut list, &config);
     }
+    for (subject, endpoint) in logins {
+        list.item(subject, try_login(endpoint).await);
+    }
+    list.finish()
+}
+
+fn check_devices(list: &mut Checklist, config: &Config) {
     list.item("kernel", kernel());
     // Held until the end: the sensors may depend on them.
-    let _fixed: Vec<_> =
-        config.fixed.iter().map(|fixed| try_output(&mut list, "fixed", &fixed.output(), true)).collect();
+    let _fixed: Vec<_> = config.fixed.iter().map(|fixed| try_output(list, "fixed", &fixed.output(), true)).collect();
     if let Some(room) = config.room_part() {
-        check_sensors(&mut list, Wiring::new(&config, &room));
+        check_sensors(list, Wiring::new(config, &room));
     }
     let mut lamps = vec![("lamp", &config.lamp)];
     if let Some(reader) = &config.reader {
@@ -36,12 +42,8 @@ pub async fn run(path: &Path, config_only: bool) -> Result<()> {
         lamps.extend([("reader.green", &reader.green), ("reader.red", &reader.red)]);
     }
     for (key, lamp) in lamps {
-        lamp.iter().for_each(|lamp| drop(try_output(&mut list, key, lamp, false)));
+        lamp.iter().for_each(|lamp| drop(try_output(list, key, lamp, false)));
     }
-    for (subject, endpoint) in logins {
-        list.item(subject, try_login(endpoint).await);
-    }
-    list.finish()
 }
 
 fn kernel() -> Result<String> {

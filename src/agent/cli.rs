@@ -41,9 +41,9 @@ enum Command {
     Run,
     /// Try the kernel, the sensors and the broker, and say what is wrong
     Check {
-        /// Read the config and its files, and try nothing else
+        /// Leave the sensors alone, as while the agent is using them
         #[arg(long)]
-        config_only: bool,
+        no_devices: bool,
     },
     /// Find which line and channel the sensors are wired to
     Probe {
@@ -68,7 +68,7 @@ impl Cli {
                 let stop = service::stop_signal()?;
                 super::run(Config::load(&self.config)?, Arc::new(Kernel), 1, stop).await
             }),
-            Command::Check { config_only } => runtime.block_on(check::run(&self.config, config_only)),
+            Command::Check { no_devices } => runtime.block_on(check::run(&self.config, no_devices)),
             Command::Probe { write } => probe::run(write.then_some(&self.config)),
             Command::Calibrate { each } => calibrate::run(&self.config, each),
         };

@@ -41,7 +41,10 @@ pub async fn deliver(
         let result = timeout(WHOLE_DELIVERY, sender.send(&parcel, handle.clock)).await;
         let result = result.unwrap_or_else(|_| Err(Failure::Unreachable("the server stalled".into())));
         match &result {
-            Ok(()) => problem.clear(),
+            Ok(()) => {
+                tracing::debug!("{}: handed over a message", channel.word());
+                problem.clear();
+            }
             Err(failure) => problem.raise(failure.cause().into()),
         }
         handle.send(Input::Sent(channel, result)).await;

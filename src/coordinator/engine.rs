@@ -74,9 +74,9 @@ impl Handle {
         self.jobs.send(Job::Input(input, None)).await.ok();
     }
 
-    /// For callers that cannot wait. Returns whether there was room.
+    /// For callers that cannot wait. Returns false if the engine is too far behind to take it.
     pub fn offer(&self, input: Input) -> bool {
-        self.jobs.try_send(Job::Input(input, None)).is_ok()
+        !matches!(self.jobs.try_send(Job::Input(input, None)), Err(mpsc::error::TrySendError::Full(_)))
     }
 
     pub async fn stop(&self) {

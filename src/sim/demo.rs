@@ -6,16 +6,15 @@ use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
 use super::office::{Act, Habits, Office};
-use crate::agent::config::{Channel as AdcChannel, Config as AgentConfig, Line, Output, Reader};
-use crate::agent::devices::{Adc, Badges, Devices, InputLine, OutputLine};
+use super::sensors::Sensors;
+use crate::agent::config::Config as AgentConfig;
 use crate::coordinator::Coordinator;
 use crate::coordinator::config::Config;
 use crate::coordinator::engine::Handle;
@@ -30,7 +29,6 @@ use crate::rules::name::Name;
 use crate::rules::notice::Message;
 use crate::rules::person::{Channel, Person};
 use crate::rules::plan::{QueueRules, StationPlan};
-use crate::rules::report::Sensor;
 use crate::rules::room::Timing;
 use crate::rules::site::Input;
 use crate::rules::status::Standing;
@@ -40,42 +38,6 @@ use crate::rules::time::{Time, hours, millis, seconds};
 const ROOMS: [(&str, &str); 3] = [("engr", "Engineering"), ("lobby", "Lobby"), ("prod", "Production")];
 const STATION: &str = "clock";
 const YOU: &str = "you";
-
-/// One room's door and light: true for shut and for lit.
-#[derive(Clone, Default)]
-struct Sensors([Arc<AtomicBool>; 2]);
-
-struct Level(Arc<AtomicBool>);
-
-impl InputLine for Level {
-    fn read(&mut self, _: bool) -> Result<bool> {
-        Ok(self.0.load(Ordering::Relaxed))
-    }
-}
-
-impl Adc for Level {
-    fn read(&mut self) -> Result<i32> {
-        Ok(if self.0.load(Ordering::Relaxed) { 2600 } else { 200 } + fastrand::i32(0..120))
-    }
-}
-
-impl Devices for Sensors {
-    fn input(&self, _: &Line) -> Result<Box<dyn InputLine>> {
-        Ok(Box::new(Level(self.0[Sensor::Door as usize].clone())))
-    }
-
-    fn adc(&self, _: &AdcChannel) -> Result<Box<dyn Adc>> {
-        Ok(Box::new(Level(self.0[Sensor::Light as usize].clone())))
-    }
-
-    fn output(&self, _: &Output, _: bool) -> Result<Box<dyn OutputLine>> {
-        bail!("the demo has no lamps")
-    }
-
-    fn badges(&self, _: &Reader) -> Result<Box<dyn Badges>> {
-        bail!("the demo's reader is any MQTT client")
-    }
-}
 
 fn write_site(folder: &Path, speed: u32) -> Result<Config> {
     let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
@@ -113,10 +75,8 @@ pub async fn run(speed: u32, json: bool) -> Result<()> {
 
     let mut sensors = HashMap::new();
     for room in &rooms {
-        let text = format!(
-            "room = '{room}'\nbroker.url = '{}'\ndoor = {{ line = 'door', closed-when = 'high' }}\nlight = {{ adc = 'adc', channel = 0, threshold = 1400 }}",
-            url(prefix.room_account(room), &files.agent_password(room))?
-        );
+        let broker = url(prefix.room_account(room), &files.agent_password(room))?;
+        let text = format!("room = '{room}'\nbroker.url = '{broker}'\n{}", Sensors::WIRING);
         let mut agent = AgentConfig::parse(Path::new("demo"), &text)?;
         let Timing { exit, rattle, stay, .. } = &mut agent.timing;
         [exit, rattle, stay].into_iter().for_each(|span| *span /= speed);
@@ -207,9 +167,7 @@ impl Stage {
         loop {
             for act in self.office.advance(self.now()) {
                 match act {
-                    Act::Sense(room, sensor, level) => {
-                        self.sensors[&room].0[sensor as usize].store(level, Ordering::Relaxed)
-                    }
+                    Act::Sense(room, sensor, level) => self.sensors[&room].set(sensor, level),
                     Act::Say(who, command) => {
                         self.handle
                             .send(Input::Request(Request::direct(Channel::Console, &who.to_string(), Some(command))))

@@ -4,4 +4,5 @@ pub mod demo;
 pub mod office;
 pub mod replay;
 pub mod rig;
+pub mod sensors;
 pub mod simulate;

@@ -297,7 +297,9 @@ async fn idle(session: Session, poll: Duration) -> Result<Session> {
     if !has_news() {
         // The library's own timer starts again at each keep-alive.
         let (waiting, _keep) = idle.wait();
-        timeout(poll, waiting).await.ok().transpose()?;
+        if timeout(poll, waiting).await.ok().transpose()?.is_some() {
+            tracing::debug!("mail: the server announced news");
+        }
     }
     let session = within(idle.done()).await?;
     has_news();

@@ -30,7 +30,7 @@ impl Report {
                 "each agent's [timing] exit",
                 &self.exit,
                 "visitors who shut the door on a lit room",
-                "left it open and kept a room waiting",
+                "other exits kept a room waiting",
             ),
         ]
     }

@@ -20,7 +20,7 @@ const SHORTEST_VISIT: Duration = seconds(5);
 /// However slow the fastest holder so far, the next could be nearer.
 const LONGEST_WALK_RULED_OUT: Duration = seconds(20);
 /// Nobody is sent to a room that is more likely than this to be in use.
-const ACCEPTED_RISK: f64 = 0.5;
+const ACCEPTED_RISK: f64 = 0.4;
 /// When the door of an empty room opens and shuts, this often someone has gone in.
 const ENTERS_EMPTY_ROOM: f64 = 0.9;
 /// Around here an open door starts to suggest two people passing through it rather than one.
@@ -45,7 +45,7 @@ impl Stored for Evidence {
 #[derive(Clone, Copy)]
 pub struct Doubt {
     pub since: Time,
-    /// The chance, at `since`, that someone was inside.
+    /// The chance, at `since`, that someone was inside. It is zero where nothing can be told.
     pub in_use: f64,
     /// How long the door stood open, if the room was surely in use before. Only such spells teach.
     pub open_ms: Option<u64>,
@@ -94,7 +94,8 @@ impl Evidence {
 
     /// The doubt after the door was open for `open_ms`, given the doubt before, if there was any.
     pub fn doubt_after_door(&self, now: Time, room: &Name, before: Option<Doubt>, open_ms: u64) -> Doubt {
-        // Any stay ends with the door opening, so how long the doubt lasted says little here.
+        // A doubt that only a timer raised says nothing about who is inside.
+        let before = before.filter(|doubt| doubt.in_use > 0.0);
         let was_in_use = before.map_or(1.0, |doubt| doubt.in_use);
         let in_use = was_in_use * self.chance_of_swap(room, open_ms) + (1.0 - was_in_use) * ENTERS_EMPTY_ROOM;
         Doubt { since: now, in_use, open_ms: before.is_none().then_some(open_ms) }
@@ -104,7 +105,7 @@ impl Evidence {
     /// this length, over a guess that alone never holds back a check.
     fn chance_of_swap(&self, room: &Name, open_ms: u64) -> f64 {
         let log_ratio = |other: f64| (open_ms.max(1) as f64 / other.max(1.0)).ln();
-        let guess = 0.02 + 0.46 / (1.0 + (-log_ratio(TWO_PEOPLE_MS) / 0.15).exp());
+        let guess = ACCEPTED_RISK * (0.05 + 0.9 / (1.0 + (-log_ratio(TWO_PEOPLE_MS) / 0.15).exp()));
         let (mut swaps, mut total) = (guess, 1.0);
         for (other_room, other_ms, in_use) in &self.doors {
             let distance = log_ratio(*other_ms as f64);

@@ -110,7 +110,7 @@ impl Dispatch {
                 room.doubt =
                     Some(self.zones[zone].evidence.doubt_after_door(now, &room.plan.name, room.doubt, open_ms));
             }
-            (_, State::Unknown) => room.doubt = room.doubt.or(Some(Doubt { since: now, in_use: 0.5, open_ms: None })),
+            (_, State::Unknown) => room.doubt = room.doubt.or(Some(Doubt { since: now, in_use: 0.0, open_ms: None })),
             // Someone came out of a doubted room, or the person sent to check went in.
             (State::Exiting, State::Available | State::Reserved) => self.settle_doubt(id, Some(true)),
             (State::Exiting, State::Occupied) if has_holder => self.settle_doubt(id, Some(false)),

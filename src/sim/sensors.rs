@@ -1,0 +1,56 @@
+//! Made-up hardware for the real agent.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, bail};
+
+use crate::agent::config::{Channel, Line, Output, Reader};
+use crate::agent::devices::{Adc, Badges, Devices, InputLine, OutputLine};
+use crate::rules::report::Sensor;
+
+/// One room's door and light: true for shut and for lit.
+#[derive(Clone, Default)]
+pub struct Sensors([Arc<AtomicBool>; 2]);
+
+impl Sensors {
+    /// The keys of an agent's config that read these sensors.
+    pub const WIRING: &str =
+        "door = { line = 'door', closed-when = 'high' }\nlight = { adc = 'adc', channel = 0, threshold = 1400 }\n";
+
+    pub fn set(&self, sensor: Sensor, level: bool) {
+        self.0[sensor as usize].store(level, Ordering::Relaxed);
+    }
+}
+
+struct Level(Arc<AtomicBool>);
+
+impl InputLine for Level {
+    fn read(&mut self, _: bool) -> Result<bool> {
+        Ok(self.0.load(Ordering::Relaxed))
+    }
+}
+
+impl Adc for Level {
+    fn read(&mut self) -> Result<i32> {
+        Ok(if self.0.load(Ordering::Relaxed) { 2600 } else { 200 } + fastrand::i32(0..120))
+    }
+}
+
+impl Devices for Sensors {
+    fn input(&self, _: &Line) -> Result<Box<dyn InputLine>> {
+        Ok(Box::new(Level(self.0[Sensor::Door as usize].clone())))
+    }
+
+    fn adc(&self, _: &Channel) -> Result<Box<dyn Adc>> {
+        Ok(Box::new(Level(self.0[Sensor::Light as usize].clone())))
+    }
+
+    fn output(&self, _: &Output, _: bool) -> Result<Box<dyn OutputLine>> {
+        bail!("a simulated board has no lamps")
+    }
+
+    fn badges(&self, _: &Reader) -> Result<Box<dyn Badges>> {
+        bail!("a simulated board has no reader")
+    }
+}
