@@ -72,7 +72,12 @@ unpack_armel() {
         -o "Dir::Cache=$state" -o Debug::NoLocking=1 -o "APT::Sandbox::User=$(id -un)")
     "${apt[@]}" update
     "${apt[@]}" install -y --download-only --no-install-recommends "$@"
-    for deb in "$state"/archives/*.deb; do dpkg -x "$deb" .; done
+    mkdir -p var/lib/dpkg/info var/lib/dpkg/updates
+    for deb in "$state"/archives/*.deb; do
+        dpkg -x "$deb" .
+        # So that dpkg, run inside this tree, can check a package's dependencies.
+        { dpkg -f "$deb" && printf 'Status: install ok installed\n\n'; } >>var/lib/dpkg/status
+    done
     rm -rf "$state"
 }
 
