@@ -22,7 +22,8 @@ pub struct Account {
 /// The coordinator's account comes first.
 pub fn accounts(config: &Config) -> Vec<Account> {
     let (prefix, files) = (&config.broker.prefix, &config.files);
-    let public = vec![prefix.everything(), format!("{}/#", config.home_assistant.prefix)];
+    let birth = config.home_assistant.birth_topic();
+    let public = vec![prefix.everything(), birth.clone(), format!("{}#", config.home_assistant.devices_of(prefix))];
     let station_topics = config.stations.iter().flat_map(|station| station.topics.all()).map(ToString::to_string);
     let everything: Vec<_> = public.iter().cloned().chain(station_topics).collect();
     let shared = |role, writes| Account {
@@ -39,7 +40,7 @@ pub fn accounts(config: &Config) -> Vec<Account> {
             writes: everything,
         },
         shared("viewer", Vec::new()),
-        shared("home-assistant", vec![format!("{}/status", config.home_assistant.prefix)]),
+        shared("home-assistant", vec![birth]),
     ];
     accounts.extend(config.rooms.iter().map(|room| Account {
         user: prefix.room_account(&room.name),

@@ -181,6 +181,17 @@ pub struct HomeAssistant {
     pub prefix: Topic,
 }
 
+impl HomeAssistant {
+    pub fn birth_topic(&self) -> String {
+        format!("{}/status", self.prefix)
+    }
+
+    /// How every discovery topic of one site starts.
+    pub fn devices_of(&self, site: &Prefix) -> String {
+        format!("{}/device/{}/", self.prefix, site.id("site"))
+    }
+}
+
 impl Default for HomeAssistant {
     fn default() -> Self {
         HomeAssistant { discovery: true, prefix: "homeassistant".parse().expect("a plain topic") }

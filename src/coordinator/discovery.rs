@@ -27,20 +27,20 @@ pub struct Discovery {
 
 impl Discovery {
     pub fn new(config: &Config) -> Discovery {
-        let (prefix, home) = (config.broker.prefix.clone(), &config.home_assistant.prefix);
-        let root = format!("{home}/device/{}/", prefix.id("site"));
+        let (prefix, home) = (config.broker.prefix.clone(), &config.home_assistant);
+        let root = home.devices_of(&prefix);
         let plan = config.plan();
         let assets = plan.stations.into_iter().filter(|station| station.kind == StationKind::Asset);
         let places = plan.rooms.into_iter().map(|room| (room, false)).chain(assets.map(|station| (station.room, true)));
         let mut devices = BTreeMap::new();
-        for (room, is_asset) in places.filter(|_| config.home_assistant.discovery) {
+        for (room, is_asset) in places.filter(|_| home.discovery) {
             devices.insert(format!("{root}zone-{}/config", room.zone), Device::Zone(room.zone.clone()));
             devices.insert(
                 format!("{root}room-{}/config", room.name),
                 if is_asset { Device::Asset(room) } else { Device::Room(room) },
             );
         }
-        Discovery { prefix, birth: format!("{home}/status"), root, devices }
+        Discovery { prefix, birth: home.birth_topic(), root, devices }
     }
 
     pub fn subscriptions(&self) -> [String; 2] {

@@ -36,8 +36,10 @@ impl Deref for ConfigPath {
     }
 }
 
+/// Without the byte-order mark that Windows editors put in front.
 pub fn read_text(path: &Path) -> Result<String> {
-    std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').into())
 }
 
 /// Parses `text` as the file at `path`. Errors never quote the line, which could hold a secret.

@@ -24,7 +24,7 @@ impl Secret {
 
     pub fn read(path: &Path) -> Result<Secret> {
         let text = read_text(path)?;
-        let secret = text.trim_start_matches('\u{feff}').trim();
+        let secret = text.trim();
         ensure!(!secret.is_empty(), "{} is empty: put the password or key in it", path.display());
         Ok(Secret::new(secret))
     }

@@ -80,10 +80,13 @@ const COURTESIES: &str = "hi hello hey please pls plz kindly thanks thank thx ty
     actually just now asap again too also i i'd id i'm im am me my can could may would will like love want wanna need \
     have gotta to let the a an is it it's its that this in on for from of off out line queue list place spot turn \
     request booking reservation what what's whats show tell send give get check some still someone there \
-    room restroom bathroom toilet loo washroom wc use ready next up do how long";
+    room restroom bathroom toilet loo washroom wc use ready next up do wait anymore";
 
 /// Phrases that mean a command without using its word.
-const PHRASES: [(&[&str], &str); 12] = [
+const PHRASES: [(&[&str], &str); 15] = [
+    (&["no", "longer", "need"], "cancel"),
+    (&["don't", "need", "it"], "cancel"),
+    (&["how", "long"], "status"),
     (&["never", "mind"], "cancel"),
     (&["nevermind"], "cancel"),
     (&["remove", "me"], "cancel"),
@@ -183,6 +186,8 @@ mod tests {
             ("never mind, thanks", "cancel"),
             ("what's my status?", "q"),
             ("queue", "q"),
+            ("how long is the wait?", "q"),
+            ("I don't need it anymore", "cancel"),
             ("it's busy", "busy"),
             ("prefer ENGR", "prefer engr"),
             ("prefer any", "prefer any"),

@@ -22,6 +22,8 @@ const MAX_TAGS: usize = 100_000;
 const MAX_CHECKED_IN: usize = 1500;
 /// A reader stops resending long before this.
 const TAP_MEMORY: Duration = hours(1);
+/// A stepped wall clock can make a restart look long while a reader is still resending.
+const MEMORY_AFTER_START: Duration = minutes(1);
 const MAX_ANSWERS: usize = 50_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,6 +58,11 @@ struct Answer {
 
 impl Stored for Answer {
     const KIND: &'static str = "answer";
+}
+
+/// An answer's key is `STATION/UID/TAP` or `STATION/UID`.
+fn is_by_id(key: &str) -> bool {
+    key.split('/').count() == 3
 }
 
 /// A finished check-in. Times are Unix seconds, fixed here so that every export is the same.
@@ -99,7 +106,7 @@ pub struct Loans {
 }
 
 impl Loans {
-    pub fn restore(stations: &[StationPlan], saved: &Saved) -> Result<Loans, String> {
+    pub fn restore(now: Time, stations: &[StationPlan], saved: &Saved) -> Result<Loans, String> {
         let mut loans = Loans {
             stations: BTreeMap::new(),
             tags: saved
@@ -119,7 +126,8 @@ impl Loans {
             }
         }
         for (key, answer) in saved.load::<Answer>()? {
-            loans.answer_expiry.set(key.into(), answer.until);
+            let earliest = if is_by_id(key) { now + MEMORY_AFTER_START } else { now };
+            loans.answer_expiry.set(key.into(), answer.until.max(earliest));
             loans.answers.insert(key.into(), answer);
         }
         Ok(loans)

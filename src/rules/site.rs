@@ -68,7 +68,7 @@ impl Site {
         let mut site = Site {
             dispatch: Dispatch::new(now, plan.queue.clone()),
             presence: Presence::new(plan.queue.silence),
-            loans: Loans::restore(&plan.stations, saved)?,
+            loans: Loans::restore(now, &plan.stations, saved)?,
             incidents: Incidents::restore(plan.alerts, saved)?,
             intake: Intake::restore(plan.queue.stale, &plan.allowances, saved)?,
             outbox: Outbox::restore(saved)?,

@@ -72,6 +72,15 @@ pub struct Endpoint {
     pub client_id: String,
 }
 
+impl Endpoint {
+    /// Completes once a handshake could run without blocking.
+    pub async fn await_tls(&self) {
+        if self.tls.is_some() {
+            tls::await_randomness().await;
+        }
+    }
+}
+
 /// The part of a config that says how to reach a broker as one account.
 pub struct Access<'a> {
     pub url: &'a BrokerUrl,

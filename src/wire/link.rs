@@ -124,6 +124,7 @@ impl Connection {
             .map(|topic| SubscribeFilter::new(topic.clone(), QoS::AtLeastOnce));
         let filters: Vec<_> = filters.collect();
         let mut problem = Problem::new("broker");
+        self.endpoint.await_tls().await;
         let (mut attempt_began, mut pause, mut closing) = (Instant::now(), FIRST_RETRY, false);
         loop {
             let packet = match self.events.poll().await {
@@ -191,6 +192,7 @@ impl Connection {
 /// Logs in once, under another client id so as not to unseat a running program.
 pub async fn try_login(mut endpoint: Endpoint) -> Result<String> {
     endpoint.client_id.push_str(".check");
+    endpoint.await_tls().await;
     let (_link, Connection { mut events, endpoint, .. }) = Link::new(endpoint, None, 1);
     events.poll().await.map_err(|error| anyhow!(explain(&endpoint, &error)))?;
     let security = if endpoint.url.tls { "certificate verified" } else { "without TLS" };

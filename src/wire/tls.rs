@@ -11,6 +11,22 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
+use crate::host::config::read_text;
+use crate::host::log::aside;
+use crate::rules::time::seconds;
+
+/// A board with no hardware generator can take minutes after a boot to have random numbers, and a
+/// handshake would block its whole thread until then.
+pub async fn await_randomness() {
+    let mut ready = tokio::task::spawn_blocking(|| provider().secure_random.fill(&mut [0]));
+    if tokio::time::timeout(seconds(2), &mut ready).await.is_err() {
+        aside(|| {
+            tracing::warn!("TLS waits for the kernel to gather randomness; a credited random seed would spare this")
+        });
+        ready.await.ok();
+    }
+}
+
 // Deprecated in favour of a separate crate that rumqttc and lettre do not use yet.
 #[allow(deprecated)]
 pub fn provider() -> Arc<CryptoProvider> {
@@ -18,7 +34,7 @@ pub fn provider() -> Arc<CryptoProvider> {
 }
 
 pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let certificates = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let certificates = CertificateDer::pem_slice_iter(read_text(path)?.as_bytes()).collect::<Result<Vec<_>, _>>();
     let certificates = certificates.with_context(|| format!("cannot read certificates from {}", path.display()))?;
     ensure!(!certificates.is_empty(), "{} holds no PEM certificate", path.display());
     Ok(certificates)

@@ -34,10 +34,13 @@ fn chips() -> Result<Vec<Chip>> {
 
 /// Every line by its best name, with the reason not to touch it, if there is one.
 pub fn list() -> Result<Vec<(Line, Option<String>)>> {
-    let mut lines = Vec::new();
-    for chip in chips()? {
+    let (mut lines, chips) = (Vec::new(), chips()?);
+    for chip in &chips {
         for info in chip.lines().filter_map(|line| line.info().ok()) {
-            let name = info.name().map_or_else(|| format!("{}:{}", chip.label(), info.line().offset()), Into::into);
+            let name = info
+                .name()
+                .filter(|name| named(&chips, name).len() == 1)
+                .map_or_else(|| format!("{}:{}", chip.label(), info.line().offset()), Into::into);
             let used = info.is_used().then(|| format!("in use by {}", info.consumer().unwrap_or("the kernel")));
             lines.push((Line(name), used.or((info.direction() == LineDirection::Out).then(|| "an output".into()))));
         }
@@ -45,12 +48,21 @@ pub fn list() -> Result<Vec<(Line, Option<String>)>> {
     Ok(lines)
 }
 
-fn find(Line(name): &Line) -> Result<gpio_cdev::Line> {
-    let (name, mut chips) = (name.trim(), chips()?);
+fn named(chips: &[Chip], name: &str) -> Vec<gpio_cdev::Line> {
     let is_named = |line: &gpio_cdev::Line| {
         line.info().is_ok_and(|info| info.name().is_some_and(|own| own.eq_ignore_ascii_case(name)))
     };
-    let line = if let Some(line) = chips.iter().flat_map(Chip::lines).find(is_named) {
+    chips.iter().flat_map(Chip::lines).filter(is_named).collect()
+}
+
+fn find(Line(name): &Line) -> Result<gpio_cdev::Line> {
+    let (name, mut chips) = (name.trim(), chips()?);
+    let mut candidates = named(&chips, name);
+    ensure!(
+        candidates.len() < 2,
+        "several GPIO lines are called {name:?}: write CHIP:OFFSET, as `vacancy-agent probe` does"
+    );
+    let line = if let Some(line) = candidates.pop() {
         line
     } else if let Some((label, Ok(offset))) =
         name.rsplit_once(':').map(|(label, offset)| (label.trim(), offset.trim().parse()))

@@ -2,48 +2,71 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::{entries, not_found};
 use crate::agent::config::Channel;
 
 const DEVICES: &str = "/sys/bus/iio/devices";
 
-/// Each channel, with its file.
-fn channels() -> Result<Vec<(Channel, PathBuf)>> {
+struct Device {
+    name: String,
+    /// `NAME@PLACE`, with its place on its bus, which tells two chips of one kind apart.
+    full_name: String,
+    folder: PathBuf,
+    channels: Vec<u32>,
+}
+
+fn devices() -> Result<Vec<Device>> {
     ensure!(
         Path::new(DEVICES).exists(),
         "this kernel has no IIO: on a TS-7680, run the vendor's linux-lts kernel and `modprobe mxs-lradc-adc`"
     );
-    let mut channels = Vec::new();
-    for folder in entries(DEVICES)?.into_iter().map(|entry| Path::new(DEVICES).join(entry)) {
-        let Ok(name) = std::fs::read_to_string(folder.join("name")) else { continue };
-        for file in entries(&folder)? {
-            if let Some(Ok(index)) =
-                file.strip_prefix("in_voltage").and_then(|rest| rest.strip_suffix("_raw")).map(str::parse)
-            {
-                channels.push((Channel { device: name.trim().into(), index }, folder.join(file)));
-            }
-        }
-    }
-    Ok(channels)
+    let index = |file: &String| file.strip_prefix("in_voltage")?.strip_suffix("_raw")?.parse().ok();
+    let device = |entry| {
+        let folder = Path::new(DEVICES).join(entry).canonicalize().ok()?;
+        let name = std::fs::read_to_string(folder.join("name")).ok()?.trim().to_owned();
+        let channels = entries(&folder).ok()?.iter().filter_map(index).collect();
+        Some(Device {
+            full_name: format!("{name}@{}", folder.parent()?.file_name()?.display()),
+            name,
+            folder,
+            channels,
+        })
+    };
+    Ok(entries(DEVICES)?.into_iter().filter_map(device).collect())
+}
+
+/// The shortest name that means only this device.
+fn best_name(device: &Device, all: &[Device]) -> String {
+    let is_unique = all.iter().filter(|other| other.name == device.name).count() == 1;
+    if is_unique { device.name.clone() } else { device.full_name.clone() }
 }
 
 pub fn list() -> Result<Vec<Channel>> {
-    Ok(channels()?.into_iter().map(|(channel, _)| channel).collect())
+    let all = devices()?;
+    let channels = all.iter().flat_map(|device| device.channels.iter().map(move |&index| (device, index)));
+    Ok(channels.map(|(device, index)| Channel { device: best_name(device, &all), index }).collect())
 }
 
-/// The channel as the kernel spells it, and its file. Both builds look here, so they fail alike.
-pub fn find(wanted: &Channel) -> Result<(Channel, PathBuf)> {
-    let (mut on_device, others): (Vec<_>, Vec<_>) =
-        channels()?.into_iter().partition(|(channel, _)| channel.device.eq_ignore_ascii_case(&wanted.device));
-    if on_device.is_empty() {
-        let mut devices: Vec<_> = others.into_iter().map(|(channel, _)| channel.device).collect();
-        devices.dedup();
-        return Err(not_found("ADC", &wanted.device, &devices));
+/// The folder of the channel's device. Both builds look here, so they choose and fail alike.
+pub fn find(wanted: &Channel) -> Result<PathBuf> {
+    let all = devices()?;
+    let is_wanted = |device: &&Device| {
+        [&device.name, &device.full_name].iter().any(|name| name.eq_ignore_ascii_case(&wanted.device))
+    };
+    let names = |devices: Vec<&Device>| Vec::from_iter(devices.into_iter().map(|device| best_name(device, &all)));
+    match Vec::from_iter(all.iter().filter(is_wanted)) {
+        none if none.is_empty() => Err(not_found("ADC", &wanted.device, &names(all.iter().collect()))),
+        one if one.len() == 1 => {
+            ensure!(
+                one[0].channels.contains(&wanted.index),
+                "there is no {wanted}; `vacancy-agent probe` lists the channels"
+            );
+            Ok(one[0].folder.clone())
+        }
+        several => bail!("several ADCs are called {:?}: write {}", wanted.device, names(several).join(" or ")),
     }
-    on_device.retain(|(channel, _)| channel.index == wanted.index);
-    on_device.pop().ok_or_else(|| anyhow::anyhow!("there is no {wanted}; `vacancy-agent probe` lists the channels"))
 }
 
 #[cfg(not(feature = "libiio"))]
@@ -62,8 +85,8 @@ mod raw_file {
     struct RawFile(File, Channel);
 
     pub fn open(wanted: &Channel) -> Result<Box<dyn Adc>> {
-        let (channel, path) = super::find(wanted)?;
-        Ok(Box::new(RawFile(File::open(&path).map_err(|error| cannot_open(path.display(), error))?, channel)))
+        let path = super::find(wanted)?.join(format!("in_voltage{}_raw", wanted.index));
+        Ok(Box::new(RawFile(File::open(&path).map_err(|error| cannot_open(path.display(), error))?, wanted.clone())))
     }
 
     impl Adc for RawFile {

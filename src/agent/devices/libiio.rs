@@ -9,11 +9,11 @@ use crate::agent::config::Channel;
 struct Voltage(industrial_io::Channel, Channel);
 
 pub fn open(wanted: &Channel) -> Result<Box<dyn Adc>> {
-    let (channel, _) = iio::find(wanted)?;
+    let (channel, folder) = (wanted.clone(), iio::find(wanted)?);
     let context = industrial_io::Context::with_backend(Backend::Local)
         .map_err(|error| anyhow!("libiio cannot start ({error})"))?;
     let voltage = context
-        .find_device(&channel.device)
+        .find_device(&folder.file_name().unwrap_or_default().to_string_lossy())
         .and_then(|device| device.find_input_channel(&format!("voltage{}", channel.index)));
     Ok(Box::new(Voltage(voltage.with_context(|| format!("libiio does not see {channel}"))?, channel)))
 }

@@ -27,6 +27,7 @@ use self::guard::Guard;
 use super::channel::{STEP, within};
 use super::config::Config;
 use super::net;
+use crate::host::config::read_text;
 use crate::host::exit::BadConfig;
 use crate::wire::endpoint::{BrokerUrl, Endpoint};
 use crate::wire::tls;
@@ -84,7 +85,7 @@ impl Broker {
 
 fn acceptor(config: &Config) -> Result<TlsAcceptor> {
     let key_file = config.files.broker_key();
-    let key = PrivateKeyDer::from_pem_file(&key_file)
+    let key = PrivateKeyDer::from_pem_slice(read_text(&key_file)?.as_bytes())
         .with_context(|| format!("cannot read a key from {}", key_file.display()))?;
     let builder = ServerConfig::builder_with_provider(tls::provider())
         .with_safe_default_protocol_versions()?

@@ -8,6 +8,7 @@ mod senders;
 mod settings;
 mod smtp;
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -103,7 +104,11 @@ fn smtp_tls(host: &str, ca_file: Option<&Path>) -> Result<TlsParameters> {
 }
 
 fn unreachable(protocol: &str, server: &Server, error: &anyhow::Error) -> Failure {
-    let cause = super::channel::redact(&error.root_cause().to_string());
+    let hung_up = error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|io| io.kind() == io::ErrorKind::UnexpectedEof);
+    let cause = if hung_up { "it hung up".into() } else { super::channel::redact(&error.root_cause().to_string()) };
     let fix = if cause.contains("certificate") {
         "check `host`, or set `ca-file`"
     } else {

@@ -46,8 +46,7 @@ fn number(object: &Value, key: &str) -> Option<f64> {
 /// Returns what the operator must still do.
 pub fn import(file: &Path, folder: &Path, options: &SiteOptions) -> Result<Vec<String>> {
     let source = read_text(file)?;
-    let old: Value = serde_json::from_str(source.trim_start_matches('\u{feff}'))
-        .with_context(|| format!("{} is not JSON", file.display()))?;
+    let old: Value = serde_json::from_str(&source).with_context(|| format!("{} is not JSON", file.display()))?;
     let listed = get(&old, "rooms")
         .as_array()
         .filter(|rooms| !rooms.is_empty())
