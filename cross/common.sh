@@ -18,6 +18,11 @@ as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
+# Postfix, mounts and systemd-nspawn need root. Cargo gives it to the test programs only.
+run_tests_as_root() {
+    [ "$(id -u)" = 0 ] || export "CARGO_TARGET_$(rustc --print host-tuple | tr 'a-z-' 'A-Z_')_RUNNER=sudo -E"
+}
+
 # Installs those of the named Debian packages that are missing.
 need_packages() {
     local package missing=()

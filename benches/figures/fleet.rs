@@ -1,0 +1,115 @@
+//! Many boards in one process: the production room rules and link, with levels set by hand.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use vacancy::agent::config::Config;
+use vacancy::host::clock::Clock;
+use vacancy::rules::board::{Board, HEARTBEAT, Input};
+use vacancy::rules::report::Sensor;
+use vacancy::rules::time::Time;
+use vacancy::wire::endpoint::Endpoint;
+use vacancy::wire::link::{Delivery, Event, Link};
+use vacancy::wire::payload::{Health, Vitals, decode, encode};
+use vacancy::wire::topics::{Leaf, Prefix};
+
+use crate::support::site::Site;
+use crate::support::{RUNTIME, eventually_eq};
+
+struct Member {
+    name: String,
+    board: Mutex<Board>,
+    link: Link,
+    clock: Clock,
+}
+
+impl Member {
+    fn handle(&self, input: Input) {
+        if let Some(report) = self.board.lock().unwrap().handle(self.clock.now(), input) {
+            self.link.publish(&Prefix::default().room(&self.name, Leaf::State), encode(report), Delivery::Retained);
+        }
+    }
+
+    async fn beat(self: Arc<Self>, phase: Duration) {
+        tokio::time::sleep(phase).await;
+        loop {
+            self.handle(Input::Tick);
+            let vitals = Vitals { reading: Some(0), threshold: 0, hysteresis: 0, uptime_s: 0, version: String::new() };
+            let report = self.board.lock().unwrap().report().cloned();
+            let health = report.map(|report| encode(&Health { report, vitals })).unwrap_or_default();
+            self.link.publish(&Prefix::default().room(&self.name, Leaf::Health), health, Delivery::Cheap);
+            tokio::time::sleep(HEARTBEAT).await;
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Fleet {
+    members: Vec<Arc<Member>>,
+    tasks: JoinSet<()>,
+}
+
+pub fn names(rooms: usize) -> Vec<String> {
+    (0..rooms).map(|room| format!("r{room}")).collect()
+}
+
+pub fn new_site(rooms: usize) -> Site {
+    Site::new(&Vec::from_iter(names(rooms).iter().map(String::as_str)))
+}
+
+impl Fleet {
+    /// Each board has its own account and TLS connection. Returns once every room is in use.
+    pub fn of_site(site: &Site, rooms: usize) -> Fleet {
+        let mut fleet = Fleet::default();
+        for name in names(rooms) {
+            let config = Config::load(&site.path(&format!("agents/{name}.toml"))).unwrap();
+            fleet.connect(config.room_endpoint(&name.parse().unwrap()).unwrap(), vec![name]);
+        }
+        fleet.occupy(site)
+    }
+
+    /// The boards share one connection, so the broker must have no access lists.
+    pub fn sharing(site: &Site, port: u16, rooms: usize) -> Fleet {
+        let (mut fleet, url) = (Fleet::default(), format!("mqtt://127.0.0.1:{port}").parse().unwrap());
+        fleet.connect(Endpoint { url, tls: None, client_id: "fleet".into() }, names(rooms));
+        fleet.occupy(site)
+    }
+
+    fn connect(&mut self, endpoint: Endpoint, names: Vec<String>) {
+        let (link, connection) = Link::new(endpoint, None, 64 * names.len());
+        let holds = Prefix::default().room(if names.len() == 1 { &names[0] } else { "+" }, Leaf::Hold);
+        let mut by_topic = HashMap::new();
+        for name in names {
+            let board = Board::new(fastrand::u64(..1 << 48), Default::default()).into();
+            let member = Arc::new(Member { name, board, link: link.clone(), clock: Clock::starting_at(Time(0)) });
+            self.tasks.spawn_on(member.clone().beat(HEARTBEAT.mul_f64(fastrand::f64())), RUNTIME.handle());
+            by_topic.insert(Prefix::default().room(&member.name, Leaf::Hold), member.clone());
+            self.members.push(member);
+        }
+        let obey = move |event: Event| {
+            if let Event::Message { topic, payload, .. } = event {
+                by_topic[topic].handle(Input::Order(decode(topic, payload).unwrap()));
+            }
+        };
+        self.tasks.spawn_on(connection.run(vec![holds], obey), RUNTIME.handle());
+    }
+
+    fn occupy(self, site: &Site) -> Fleet {
+        (0..self.members.len()).for_each(|room| self.set(room, true));
+        eventually_eq(|| site.get("api/status").body.matches("\"occupied\"").count(), self.members.len());
+        self
+    }
+
+    /// Shut and lit, or open and dark.
+    pub fn set(&self, room: usize, in_use: bool) {
+        let order = if in_use { [Sensor::Door, Sensor::Light] } else { [Sensor::Light, Sensor::Door] };
+        order.into_iter().for_each(|sensor| self.members[room].handle(Input::Level(sensor, in_use)));
+    }
+
+    /// How many reports with news the boards have made.
+    pub fn reports(&self) -> u64 {
+        self.members.iter().map(|member| member.board.lock().unwrap().report().unwrap().seq).sum()
+    }
+}

@@ -1,0 +1,24 @@
+//! The programs as their users meet them. Tests that need more than Rust are `#[ignore]`d, and
+//! `tests/run` sets up their parts and includes them.
+
+mod badges;
+mod board;
+mod broker;
+mod demo;
+mod documents;
+mod fuzz;
+mod history;
+mod installer;
+mod mail;
+mod mail_forms;
+mod recovery;
+mod replay;
+mod setup;
+mod simulator;
+mod sms;
+mod store;
+#[path = "../support/mod.rs"]
+#[allow(dead_code, reason = "the benchmarks use the rest")]
+mod support;
+mod systemd;
+mod web;
