@@ -41,7 +41,7 @@ pub fn list() -> Result<Vec<(Line, Option<String>)>> {
                 .name()
                 .filter(|name| named(&chips, name).len() == 1)
                 .map_or_else(|| format!("{}:{}", chip.label(), info.line().offset()), Into::into);
-            let used = info.is_used().then(|| format!("in use by {}", info.consumer().unwrap_or("the kernel")));
+            let used = info.is_kernel().then(|| format!("in use by {}", info.consumer().unwrap_or("the kernel")));
             lines.push((Line(name), used.or((info.direction() == LineDirection::Out).then(|| "an output".into()))));
         }
     }
@@ -77,7 +77,8 @@ fn find(Line(name): &Line) -> Result<gpio_cdev::Line> {
         return Err(not_found("GPIO line", name, &list()?.into_iter().map(|(line, _)| line.0).collect::<Vec<_>>()));
     };
     let info = line.info()?;
-    if info.is_used() {
+    // Despite its name this is true for any holder. `is_used` is also true for a line left as an output.
+    if info.is_kernel() {
         bail!(
             "GPIO line {name} is in use by {}: stop that, or use another line",
             info.consumer().unwrap_or("the kernel")
