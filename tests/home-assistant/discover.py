@@ -31,6 +31,7 @@ async def ask(request):
 @contextlib.asynccontextmanager
 async def home_assistant():
     Path(SITE["folder"]).mkdir(exist_ok=True)
+    Path(SITE["folder"], "configuration.yaml").touch()
     hass = core.HomeAssistant(SITE["folder"])
     hass.config.skip_pip = True
     loader.async_setup(hass)
@@ -45,6 +46,7 @@ async def home_assistant():
         user, password = SITE["login"]
         form = await hass.config_entries.flow.async_init("mqtt", context={"source": "user"})
         login = {"broker": "127.0.0.1", "port": SITE["port"], "username": user, "password": password}
+        login["other_settings"] = {"set_client_cert": False, "set_ca_cert": "off", "transport": "tcp"}
         result = await hass.config_entries.flow.async_configure(form["flow_id"], login)
         assert result["type"] == "create_entry", result
     try:
@@ -69,7 +71,7 @@ async def main():
     logging.getLogger().addHandler(Complaints(logging.WARNING))
     async with home_assistant() as hass:
         await shows(hass, **IN_USE, main_line_waiting="0", spare_state="offline", spare_problem="on")
-        assert {device.name for device in device_registry.async_get(hass).devices.values()} == {"a", "spare", "main line"}
+        assert {device.name for device in device_registry.async_get(hass).devices} == {"a", "spare", "main line"}
         await ask("free")
         await shows(hass, a_state="available", a_occupancy="off", a_door="on", a_light="off")
         await ask("unplug")

@@ -90,6 +90,7 @@ fn while_tls_waits_for_randomness_the_room_is_sensed_and_the_agent_can_be_stoppe
     board.start_agent();
     board.await_output("cat /tmp/agent.log", "TLS waits for the kernel");
     assert_eq!(board.try_run("kill $!; wait $!").0, 0);
+    // The lamp's line is still an output, and must be taken again.
     board.start_agent();
     board.run(LIT);
     board.await_output(LAMP, "1");
@@ -106,7 +107,8 @@ fn the_lamp_and_the_rules_run_with_no_network_and_the_history_catches_up() {
     let mut board = boot(Image::with_static_agent(), &site, &INTERRUPTING, more);
     board.start_agent();
     site.await_state("a", "occupied");
-    assert_eq!([board.run(LAMP), board.run("cat /header/sim_gpio3/value")], ["1", "1"]);
+    board.await_output(LAMP, "1");
+    assert_eq!(board.run("cat /header/sim_gpio3/value"), "1");
 
     board.run("ifconfig eth0 down");
     board.run(&format!("{DARK}; sleep 2; door up"));

@@ -75,9 +75,9 @@ async fn submit(app: &App, person: &Person, command: Command, address: std::net:
     let (handle, settings) = (&app.parts.handle, &app.parts.config.web);
     let too_many = |text| Failure::new(StatusCode::TOO_MANY_REQUESTS, text);
     // Held until the command has acted, so that joins sent together cannot all slip under the cap.
-    let mut limits = app.limits.lock().await;
-    let usage = limits.usage(handle.clock.now(), address).filter(|usage| usage.commands < COMMANDS_PER_MINUTE);
-    let usage = usage.ok_or_else(|| too_many("Too many requests. Try again in a minute."))?;
+    let usage =
+        app.limits.usage(handle.clock.now(), address).await.filter(|usage| usage.commands < COMMANDS_PER_MINUTE);
+    let mut usage = usage.ok_or_else(|| too_many("Too many requests. Try again in a minute."))?;
     usage.commands += 1;
     // A preference is stored too, so it counts against the same rate.
     if matches!(command, Command::Go(_) | Command::Prefer(Some(_))) {

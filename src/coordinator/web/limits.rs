@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
 
 use axum::http::HeaderMap;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
+use crate::host::clock::Clock;
 use crate::rules::person::Person;
 use crate::rules::time::{Time, hours, minutes};
 
@@ -21,25 +24,34 @@ pub struct Usage {
     pub people: Vec<Person>,
 }
 
+/// Each address has a lock of its own, so that one's commands wait for no other's.
 #[derive(Default)]
-pub struct Limits(HashMap<IpAddr, Usage>);
+pub struct Limits(Mutex<HashMap<IpAddr, Arc<Mutex<Usage>>>>);
 
 impl Limits {
     /// `None` if too many addresses are active to track another.
-    pub fn usage(&mut self, now: Time, address: IpAddr) -> Option<&mut Usage> {
-        if !self.0.contains_key(&address) {
-            self.0.retain(|_, usage| {
-                now.since(usage.minute_began) < if usage.people.is_empty() { minutes(1) } else { hours(2) }
-            });
-            if self.0.len() >= MAX_ADDRESSES {
-                return None;
-            }
+    pub async fn usage(&self, now: Time, address: IpAddr) -> Option<OwnedMutexGuard<Usage>> {
+        let mut all = self.0.lock().await;
+        if all.len() >= MAX_ADDRESSES && !all.contains_key(&address) {
+            return None;
         }
-        let usage = self.0.entry(address).or_default();
+        let own = all.entry(address).or_default().clone();
+        drop(all);
+        let mut usage = own.lock_owned().await;
         if now.since(usage.minute_began) >= minutes(1) {
             (usage.minute_began, usage.commands, usage.joins) = (now, 0, 0);
         }
         Some(usage)
+    }
+
+    pub async fn forget_the_idle(self: Arc<Self>, clock: Clock) -> anyhow::Result<()> {
+        loop {
+            tokio::time::sleep(minutes(1)).await;
+            let is_recent = |usage: &Usage| {
+                clock.now().since(usage.minute_began) < if usage.people.is_empty() { minutes(1) } else { hours(2) }
+            };
+            self.0.lock().await.retain(|_, usage| Arc::get_mut(usage).is_none_or(|usage| is_recent(usage.get_mut())));
+        }
     }
 }
 

@@ -59,7 +59,7 @@ struct App {
     parts: Parts,
     keys: Keys,
     live: Arc<Live>,
-    limits: Mutex<Limits>,
+    limits: Arc<Limits>,
     /// One report at a time, because each reads weeks of history.
     reporting: Mutex<()>,
     started: u64,
@@ -96,14 +96,9 @@ pub async fn start(parts: Parts, webhook: Router, tasks: &mut JoinSet<Result<()>
     tasks.spawn(live.clone().broadcast());
     let limit = Arc::new(Semaphore::new(parts.config.web.max_connections.min(Semaphore::MAX_PERMITS)));
     let started = parts.handle.clock.now().0;
-    let app = Arc::new(App {
-        parts,
-        keys,
-        live: live.clone(),
-        limits: Mutex::default(),
-        reporting: Mutex::default(),
-        started,
-    });
+    let app =
+        Arc::new(App { parts, keys, live: live.clone(), limits: Arc::default(), reporting: Mutex::default(), started });
+    tasks.spawn(app.limits.clone().forget_the_idle(app.parts.handle.clock));
     let router = routes(app).merge(webhook).layer(DefaultBodyLimit::max(MAX_BODY)).layer(middleware::from_fn(harden));
     tasks.spawn(net::accept("web", listener, limit, REFUSAL, move |stream, peer| {
         let router = TowerToHyperService::new(router.clone());
