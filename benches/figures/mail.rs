@@ -42,13 +42,15 @@ pub fn run() {
     let fleet = Fleet::of_site(&site, 200);
     let address = |number: usize| format!("p{number}@example.com");
 
+    // Now and then the poll finds a mail before it is announced.
     let reply = |number| {
         pause(600);
+        let sent = Timestamp::now();
         let accepted = accepted_after(&site, || server.send(&address(number), "go"));
-        let announced = logged(&site, "announced news").into_iter().rfind(|at| *at < accepted);
-        between(announced.unwrap(), accepted)
+        let announced = logged(&site, "announced news").into_iter().rfind(|at| (sent..accepted).contains(at));
+        Some(between(announced?, accepted))
     };
-    show("IMAP announces a mail, to SMTP accepting its reply", spread((0..100).map(reply).collect()));
+    show("IMAP announces a mail, to SMTP accepting its reply", spread((0..100).filter_map(reply).collect()));
 
     site.process().signal(Signal::SIGSTOP);
     server.send_raw((100..1100).map(|number| letter(&address(number), "", "go").into()));

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use futures_util::FutureExt;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 
@@ -38,11 +39,8 @@ pub async fn accept<F: Future<Output = ()> + Send + 'static>(
             (Ok((stream, peer)), Ok(permit)) => {
                 problem.clear();
                 stream.set_nodelay(true).ok();
-                let serving = serve(stream, peer);
-                tokio::spawn(async move {
-                    serving.await;
-                    drop(permit);
-                });
+                // An async block here would hold the future twice.
+                tokio::spawn(serve(stream, peer).map(|()| drop(permit)));
             }
             (Ok((stream, _)), Err(_)) => {
                 stream.into_std().and_then(|mut stream| std::io::Write::write(&mut stream, refusal)).ok();

@@ -127,9 +127,12 @@ impl Connection {
         self.endpoint.await_tls().await;
         let (mut attempt_began, mut pause, mut closing) = (Instant::now(), FIRST_RETRY, false);
         loop {
+            // Leaving before the broker has acknowledged everything, or hung up, could lose the rest.
+            if closing && self.events.state.inflight() == 0 {
+                return shared.closed.notify_one();
+            }
             let packet = match self.events.poll().await {
                 Ok(rumqttc::Event::Incoming(packet)) => packet,
-                // The broker hangs up once it has read everything. Leaving sooner could lose the rest.
                 Ok(rumqttc::Event::Outgoing(outgoing)) => {
                     closing |= outgoing == Outgoing::Disconnect;
                     continue;

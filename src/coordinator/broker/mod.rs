@@ -12,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use futures_util::TryFutureExt;
 use rmqtt::context::ServerContext;
 use rmqtt::server::MqttServer;
 use rustls::ServerConfig;
@@ -37,7 +38,7 @@ const MAX_PACKET: u32 = 64 << 10;
 const MAX_QUEUED: usize = 20_000;
 const MAX_SUBSCRIPTIONS: usize = 20_000;
 const MAX_IN_FLIGHT: NonZeroU16 = NonZeroU16::new(256).unwrap();
-const RELAY_BUFFER: usize = 1024;
+const RELAY_BUFFER: usize = 512;
 const LINGER: Duration = Duration::from_secs(1);
 /// MQTT 3.1.1's "server unavailable".
 const REFUSAL: &[u8] = &[0x20, 2, 0, 3];
@@ -61,7 +62,8 @@ impl Broker {
         let inner = start_rmqtt(guard, config.broker.max_connections, tasks).await?;
         let limit = Arc::new(Semaphore::new(config.broker.max_connections.min(Semaphore::MAX_PERMITS)));
         tasks.spawn(net::accept("broker", secure, limit.clone(), &[], move |stream, _| {
-            let handshake = within(acceptor.accept(stream));
+            // Boxed, or each connection's task would keep room for several copies of the TLS state.
+            let handshake = Box::pin(within(acceptor.accept(stream).map_ok(Box::new)));
             async move {
                 if let Ok(stream) = handshake.await {
                     relay(stream, inner).await;

@@ -18,7 +18,10 @@ impl RetainStorage for Retained {
         true
     }
 
-    async fn set(&self, topic: &TopicName, retain: Retain, _: Option<Duration>) -> Result<()> {
+    async fn set(&self, topic: &TopicName, mut retain: Retain, _: Option<Duration>) -> Result<()> {
+        // Both are slices of a connection's 8 KiB read buffer, and would keep all of it alive.
+        let message = &mut retain.publish.inner;
+        (message.topic, message.payload) = (message.topic.to_string().into(), message.payload.to_vec().into());
         self.0.set_with_timeout(topic, retain, None).await
     }
 
