@@ -11,6 +11,7 @@ use vacancy::sim::simulate::{self, START, Scenario};
 
 use crate::fleet::new_site;
 use crate::measure::{median_of_five, ms, show, timed};
+use crate::support::eventually_eq;
 
 pub fn run() {
     let (mut site, period, mut entries) = (new_site(20), hours(24 * 28), Vec::new());
@@ -26,6 +27,20 @@ pub fn run() {
     }
     drop(store);
     show("the store", format!("{} entries, {} MiB", entries.len() * 130, path.metadata().unwrap().len() >> 20));
+    site.start();
+    let summarising = timed(|| {
+        eventually_eq(
+            || {
+                Store::read(&path)
+                    .unwrap()
+                    .latest_summary()
+                    .unwrap()
+                    .is_some_and(|latest| latest.span.end + period > since_epoch())
+            },
+            true,
+        )
+    });
+    show("summarising it, which a running site does as it goes", ms(summarising));
     show("restart, after kill -9", median_of_five(|| site.start()));
 
     let run = |words: &str| {
@@ -35,13 +50,14 @@ pub fn run() {
         "status",
         "report",
         "report --last 1y",
+        "report --last 10y",
         "history --last 1d",
         "history --last 28d",
         "history --last 28d --room room-1",
     ] {
         show(&format!("vacancy {words}"), median_of_five(|| run(words)));
     }
-    for words in ["report --last 10y", "history", "check", &format!("backup {}", site.path("backup").display())] {
+    for words in ["history", "check", &format!("backup {}", site.path("backup").display())] {
         show(&format!("vacancy {}", words.split(" /").next().unwrap()), ms(timed(|| run(words))));
     }
 }

@@ -16,8 +16,8 @@ use tracing::level_filters::LevelFilter;
 
 use crate::coordinator::config::{Config, FILE_NAME};
 use crate::coordinator::operator::{Action, Operator};
-use crate::coordinator::records::analysis::{Analysis, USUAL_PERIOD};
 use crate::coordinator::records::export;
+use crate::coordinator::records::summaries::{self, USUAL_PERIOD};
 use crate::coordinator::store::Store;
 use crate::coordinator::{check, mail};
 use crate::host::clock::since_epoch;
@@ -174,7 +174,7 @@ impl Cli {
             Command::Report { last, json } => {
                 let config = config()?;
                 let report =
-                    Analysis::of_store(&Store::read(&config.store)?, last.unwrap_or(USUAL_PERIOD), config.queue.hold)?;
+                    summaries::report(&Store::read(&config.store)?, last.unwrap_or(USUAL_PERIOD), config.queue.hold)?;
                 if json { writeln!(out, "{}", serde_json::to_string(&report)?) } else { write!(out, "{report}") }?;
             }
             Command::ExplainMail { file } => {

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{sleep, timeout};
 
-use super::store::{Damaged, Stamp, Store};
+use super::store::{Damaged, Stamp, Store, Summary};
 use crate::host::clock::{Clock, since_epoch};
 use crate::host::log::Problem;
 use crate::host::service::Watchdog;
@@ -36,6 +36,7 @@ type Reply = oneshot::Sender<Result<(), Rejection>>;
 enum Job {
     Input(Input, Option<Reply>),
     Query(Query),
+    Summary(Summary, oneshot::Sender<Result<()>>),
     Stop,
 }
 
@@ -57,6 +58,10 @@ impl Handle {
     /// Reads the state as last committed.
     pub async fn query<T: Send + 'static>(&self, read: impl FnOnce(&Site, Time) -> T + Send + 'static) -> Result<T> {
         self.ask(|reply| Job::Query(Box::new(move |site, now| drop(reply.send(read(site, now)))))).await
+    }
+
+    pub async fn keep_summary(&self, summary: Summary) -> Result<()> {
+        self.ask(|reply| Job::Summary(summary, reply)).await?
     }
 
     async fn ask<T>(&self, job: impl FnOnce(oneshot::Sender<T>) -> Job) -> Result<T> {
@@ -159,6 +164,7 @@ impl Engine {
                         replies.extend(reply.map(|reply| (reply, result)));
                     }
                     Job::Query(query) => queries.push(query),
+                    Job::Summary(summary, reply) => drop(reply.send(self.store.keep_summary(summary))),
                     Job::Stop => stop = true,
                 }
             }

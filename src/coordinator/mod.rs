@@ -67,6 +67,8 @@ impl Coordinator {
         };
         let mqtt = Mqtt::start(&config, endpoint, &handle, &mut tasks);
 
+        tasks.spawn(records::summaries::keep_up(config.store.to_path_buf(), handle.clone()));
+
         let mut lanes = HashMap::new();
         let mut lane = |channel| {
             let (sender, parcels) = mpsc::unbounded_channel();

@@ -22,6 +22,16 @@ CREATE TABLE history (
 );
 CREATE INDEX history_by_time ON history (unix_ms);
 
+-- What a stretch of the history came to. These only save time: any may be deleted.
+CREATE TABLE summary (
+    start_ms INTEGER NOT NULL,
+    end_ms INTEGER PRIMARY KEY,
+    json TEXT NOT NULL
+);
+CREATE TRIGGER late_entry AFTER INSERT ON history BEGIN
+    DELETE FROM summary WHERE end_ms > NEW.unix_ms;
+END;
+
 -- Finished check-ins at badge stations, in Unix seconds.
 CREATE TABLE period (
     key TEXT NOT NULL,

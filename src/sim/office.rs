@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
+use crate::coordinator::records::samples::Samples;
 use crate::rules::command::Command;
 use crate::rules::name::Name;
 use crate::rules::notice::Notice;
@@ -72,7 +73,7 @@ pub enum Act {
 pub struct Tally {
     pub requests: u64,
     /// From `go` to going in.
-    pub waits_ms: Vec<u32>,
+    pub waits: Samples,
     pub wasted_walks: u64,
     pub gave_up: u64,
     /// Room time that was empty while someone was waiting to be told.
@@ -291,7 +292,7 @@ impl Office {
     fn enter(&mut self, who: Who, room: usize) {
         let Some(visitor) = self.visitors.get_mut(&who) else { return };
         visitor.stage = Stage::Inside;
-        self.tally.waits_ms.extend(visitor.asked.map(|asked| self.now.since(asked).as_millis() as u32));
+        visitor.asked.inspect(|asked| self.tally.waits.add(self.now.since(*asked).as_millis()));
         self.rooms[room].1 = Some(who);
         self.go_through_visit(who, room, 0);
     }

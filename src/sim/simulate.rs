@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use super::office::{Act, Habits, Office};
 use super::rig::{Rig, Settings};
-use crate::coordinator::records::analysis::{Analysis, Report, Spread};
+use crate::coordinator::records::analysis::Analysis;
+use crate::coordinator::records::report::Report;
+use crate::coordinator::records::samples::Spread;
 use crate::rules::board;
 use crate::rules::effect::Effect;
 use crate::rules::intake::Request;
@@ -74,11 +76,11 @@ pub fn run(scenario: &Scenario, start: Time, mut watch: impl FnMut(&Rig, Vec<(Ti
         watch(&rig, effects);
         now = earliest([rig.next_deadline(), office.next_deadline()]).unwrap_or(Time(u64::MAX));
     }
-    let mut tally = office.tally;
+    let tally = office.tally;
     let idle_s = tally.idle_while_wanted.as_secs();
     Outcome {
         requests: tally.requests,
-        wait: Spread::of(&mut tally.waits_ms),
+        wait: tally.waits.spread(),
         wasted_walks: tally.wasted_walks,
         gave_up: tally.gave_up,
         idle_s,
@@ -87,15 +89,15 @@ pub fn run(scenario: &Scenario, start: Time, mut watch: impl FnMut(&Rig, Vec<(Ti
 
 /// The outcome, and what `vacancy report` would make of this history.
 pub fn run_and_report(scenario: &Scenario) -> (Outcome, Report) {
-    let mut analysis = Analysis::new(TimeZone::UTC, scenario.settings.queue().hold);
+    let mut analysis = Analysis::default();
     let outcome = run(scenario, START, |_, effects| {
         for (_, effect) in effects {
             if let Effect::History(entry) = effect {
-                analysis.add(entry.at.0 as i64 / 1000, &entry.place, entry.event);
+                analysis.add(&TimeZone::UTC, entry.at.0 as i64 / 1000, &entry.place, entry.event);
             }
         }
     });
-    (outcome, analysis.finish())
+    (outcome, analysis.finish(&TimeZone::UTC, scenario.settings.queue().hold))
 }
 
 /// The same people again, with the timeouts that the report suggests.

@@ -71,3 +71,38 @@ fn the_report_adds_up_a_known_history() {
     assert_has(&text, "[queue] hold = \"35s\". Of 40 holders who came");
     assert_has(&text, "[timing] exit = \"6s\"");
 }
+
+#[test]
+fn a_report_is_the_same_from_summaries_as_from_every_entry() {
+    let mut site = Site::running(&["a"], "");
+    site.server = None;
+    let store = rusqlite::Connection::open(site.path("state/vacancy.db")).unwrap();
+    let (mut rng, now) = (fastrand::Rng::with_seed(1), jiff::Timestamp::now().as_millisecond());
+    let events = ["available", "occupied", "exiting", "unknown", "waited", "arrived", "no-show", "busy"];
+    let mut add = |at: i64, place: &str| {
+        let row = (at, place, rng.choice(events), rng.i64(0..900_000));
+        store.execute("INSERT INTO history VALUES (?, ?, ?, ?)", row).unwrap();
+    };
+    store.execute_batch("BEGIN").unwrap();
+    for hour in (24..200 * 24).rev() {
+        add(now - hour * 3_600_000, if hour > 170 * 24 { "gone" } else { ["a", "b"][hour as usize % 2] });
+    }
+    store.execute_batch("COMMIT").unwrap();
+    let reports = |site: &Site| {
+        let report = |(last, zone)| succeed(site.cli(&["report", "--json", "--last", last]).env("TZ", zone));
+        let own = std::env::var("TZ").unwrap_or("/etc/localtime".into());
+        [("1y", &*own), ("3601h 30m", &own), ("1y", "<+0545>-5:45")].map(report)
+    };
+    let summaries = || store.query_row("SELECT count(*) FROM summary", [], |row| row.get::<_, i64>(0)).unwrap();
+    let from_entries = reports(&site);
+    site.start();
+    eventually_eq(summaries, 7);
+    site.server = None;
+    store.execute("DELETE FROM history WHERE unix_ms >= ?", [now]).unwrap();
+    assert_eq!(reports(&site), from_entries);
+
+    add(now - 40 * 86_400_000, "a");
+    assert_eq!(summaries(), 5);
+    store.execute("DELETE FROM history WHERE place = 'gone'", []).unwrap();
+    assert_has(&reports(&site)[0], "gone");
+}

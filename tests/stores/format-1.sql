@@ -65,4 +65,12 @@ INSERT INTO "state" VALUES('spent','mail','{"499666":2}');
 INSERT INTO "state" VALUES('tag','0A0A0A0A','{"name":"Ann","owner":"ann@example.com"}');
 CREATE INDEX history_by_time ON history (unix_ms);
 CREATE INDEX period_by_time ON period (end);
+CREATE TABLE summary (
+    start_ms INTEGER NOT NULL,
+    end_ms INTEGER PRIMARY KEY,
+    json TEXT NOT NULL
+);
+CREATE TRIGGER late_entry AFTER INSERT ON history BEGIN
+    DELETE FROM summary WHERE end_ms > NEW.unix_ms;
+END;
 COMMIT;

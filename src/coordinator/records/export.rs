@@ -42,7 +42,7 @@ fn write<const N: usize>(sheet: &mut csv::Writer<impl Write>, row: [&str; N]) ->
 pub fn history(store: &Store, since: Duration, only: Option<&Name>, out: impl Write) -> Result<()> {
     let (mut sheet, zone) = (csv::Writer::from_writer(out), TimeZone::system());
     write(&mut sheet, ["time", "unix_time", "place", "event", "state", "waiting", "seconds"])?;
-    store.history(since, |unix_ms, place, event| {
+    store.history(since..Duration::MAX, |unix_ms, place, event| {
         if only.is_some_and(|only| **only != *place) {
             return Ok(());
         }

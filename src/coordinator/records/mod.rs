@@ -2,4 +2,6 @@
 
 pub mod analysis;
 pub mod export;
-mod print;
+pub mod report;
+pub mod samples;
+pub mod summaries;

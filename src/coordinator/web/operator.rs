@@ -11,7 +11,7 @@ use super::{App, Failure, Shared};
 use crate::coordinator::config::Config;
 use crate::coordinator::mail::Address;
 use crate::coordinator::operator::{Action, BoardStatus, Overview, TagStatus};
-use crate::coordinator::records::analysis::{Analysis, USUAL_PERIOD};
+use crate::coordinator::records::summaries::{self, USUAL_PERIOD};
 use crate::coordinator::sms::Phone;
 use crate::coordinator::store::Store;
 use crate::rules::loans::{MAX_TAG_NAME, Tag};
@@ -55,7 +55,7 @@ pub async fn tags(State(app): Shared) -> Result<Json<Vec<TagStatus>>, Failure> {
 pub async fn report(State(app): Shared) -> Result<Json<Value>, Failure> {
     let (_turn, config) = (app.reporting.lock().await, app.parts.config.clone());
     let report = tokio::task::spawn_blocking(move || {
-        Analysis::of_store(&Store::read(&config.store)?, USUAL_PERIOD, config.queue.hold)
+        summaries::report(&Store::read(&config.store)?, USUAL_PERIOD, config.queue.hold)
     });
     let report = report.await.map_err(anyhow::Error::from)??;
     Ok(Json(json!({ "advice": report.advice(), "report": report })))

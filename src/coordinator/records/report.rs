@@ -1,12 +1,55 @@
-//! The report in words, for a terminal.
+//! The report: as data, and in words for a terminal.
 
 use std::fmt;
 
-use super::analysis::{Advice, Report};
+use serde::Serialize;
+
+use super::samples::Spread;
 use crate::rules::time::seconds;
 use crate::rules::wording::roughly;
 
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+#[derive(Serialize)]
+pub struct Report {
+    pub days: f64,
+    pub rooms: Vec<RoomUse>,
+    /// The share of rooms in use, Monday first, by local hour.
+    pub by_weekday_and_hour: Vec<[f32; 24]>,
+    pub waits: Spread,
+    pub wait_bars: Vec<WaitBar>,
+    pub no_shows: u64,
+    pub found_busy: u64,
+    pub hold: Advice,
+    pub exit: Advice,
+}
+
+#[derive(Serialize)]
+pub struct RoomUse {
+    pub name: String,
+    pub visits: u64,
+    pub in_use_s: u64,
+    pub no_shows: u64,
+    /// The share of each local hour that the room was in use.
+    pub by_hour: [f32; 24],
+}
+
+#[derive(Serialize)]
+pub struct WaitBar {
+    pub up_to_s: Option<u32>,
+    pub count: u64,
+}
+
+#[derive(Serialize)]
+pub struct Advice {
+    /// Absent while there are too few samples.
+    pub suggested_s: Option<u64>,
+    /// How long people took.
+    pub took: Spread,
+    /// How often the timeout ran out instead, and for how long in all a room stood idle.
+    pub ran_out: u64,
+    pub ran_out_s: u64,
+}
 
 impl Report {
     /// A sentence on the hold and one on the exit timeout, each with its evidence.
