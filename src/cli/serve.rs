@@ -2,6 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -23,7 +24,8 @@ pub async fn run(path: &Path) -> Result<()> {
     let (stop, mut hangup) = (service::stop_signal()?, signal(SignalKind::hangup())?);
     // The usual soft limit of 1,024 files is reached by 340 boards.
     getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard)).ok();
-    let coordinator = Coordinator::start(load(path)?, Box::new(|_, _| {})).await?;
+    let config = Arc::new(load(path)?);
+    let coordinator = Coordinator::start(config.clone(), Box::new(|_, _| {})).await?;
     service::ready();
     let reload = coordinator.reload.clone();
     let reload_if_sound = async {
@@ -32,7 +34,7 @@ pub async fn run(path: &Path) -> Result<()> {
                 _ = hangup.recv() => {}
                 () = reload.notified() => {}
             }
-            match load(path).map_err(Into::into).and_then(|config| check::files(&config)) {
+            match check::reloadable(&config) {
                 Ok(()) => return Ending::Reload,
                 Err(error) => tracing::error!("not reloading: {error:#}"),
             }

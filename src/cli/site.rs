@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use clap::Subcommand;
 
 use super::load;
+use crate::coordinator::accounts;
 use crate::coordinator::config::Config;
 use crate::coordinator::operator::Operator;
 use crate::coordinator::setup::{self, NewRoom, SiteOptions, backup, edit, import};
-use crate::coordinator::{accounts, check};
 use crate::rules::name::Name;
 use crate::rules::plan::StationKind;
 
@@ -17,6 +17,7 @@ use crate::rules::plan::StationKind;
 pub enum Command {
     /// Write a new site: its config, a config for each board, and secrets
     Init {
+        /// Where to write it
         folder: PathBuf,
         /// The rooms, by name
         #[arg(long, required = true, num_args = 1.., value_parser = NewRoom::named, value_name = "NAME")]
@@ -26,13 +27,16 @@ pub enum Command {
     },
     /// Write a new site from a .ts-room-server-config
     Import {
+        /// The old config
         file: PathBuf,
+        /// Where to write the site
         folder: PathBuf,
         #[command(flatten)]
         options: SiteOptions,
     },
     /// Add a room or a badge station
     Add {
+        /// Its name, or a label such as "East Wing" to make one from
         #[arg(value_parser = NewRoom::named)]
         name: NewRoom,
         /// The line that it belongs to
@@ -90,29 +94,35 @@ impl Command {
                 let mut file = PathBuf::new();
                 change(path, |old| edit::replace_secret(old, &name).map(|written| file = written).and(Ok(load(path)?)))
                     .await?;
-                println!(
-                    "The new secret is in {}. Whoever had the old one needs it: for a board, run cross/deploy again.",
-                    file.display()
-                );
+                let next = match &*name {
+                    "site" => "Print the door signs again",
+                    _ if file.with_extension("toml").exists() => "Run cross/deploy for its board again",
+                    _ => "Give it to whoever used the old one",
+                };
+                println!("The new secret is in {}. {next}.", file.display());
             }
             Command::Password { name: None, .. } => {
                 change(path, |old| {
-                    setup::make_missing_secrets(old).map(|count| println!("Made {count}.")).and(Ok(load(path)?))
+                    setup::make_missing_secrets(old).map(|count| println!("New secrets: {count}.")).and(Ok(load(path)?))
                 })
                 .await?;
             }
             Command::Acl { folder } => {
-                let [acl, passwords] = accounts::write_for_mosquitto(&load(path)?, &folder)?;
+                let [acl, passwords] = accounts::write_for_mosquitto(&load(path)?, &std::path::absolute(folder)?)?;
                 println!(
                     "acl_file {}\npassword_file {}\nset_tcp_nodelay true\nmax_packet_size 65536",
                     acl.display(),
                     passwords.display()
                 );
             }
-            Command::Backup { folder } => backup::back_up(path, &load(path)?, &folder)?,
+            Command::Backup { folder } => {
+                backup::back_up(&load(path)?, &folder)?;
+                println!("Backed up to {}.", folder.display());
+            }
             Command::Restore { backup } => {
                 // The present config may be the very thing that is lost or broken.
-                let running = load(path).ok().map(|old| Operator::find(&old)).transpose()?.flatten();
+                let old = load(path).or_else(|_| backup::config(&backup, path))?;
+                let running = Operator::find(&old)?;
                 let config = backup::restore(&backup, path)?;
                 match running {
                     Some(operator) => operator.reload(&config).await.map(|()| println!("Restored, and running."))?,
@@ -130,8 +140,7 @@ async fn change(path: &Path, edit: impl FnOnce(&Config) -> Result<Config>) -> Re
     let running = Operator::find(&old)?;
     let new = edit(&old)?;
     if let Some(operator) = running {
-        check::files(&new).context("the change is saved, but the coordinator cannot take it up")?;
-        operator.reload(&new).await?;
+        operator.reload(&new).await.context("the change is saved, but the coordinator has not taken it up")?;
     }
     if new.broker.url.is_some() {
         println!("The outside broker needs its accounts again: see `vacancy acl`.");
@@ -148,6 +157,6 @@ fn print_next_steps(config: &Config) {
         .rooms
         .iter()
         .take(1)
-        .for_each(|room| println!("  2. For each board:  cross/deploy root@BOARD {} {folder}", room.name));
+        .for_each(|room| println!("  2. For each board:  cross/deploy --wire root@BOARD {} {folder}", room.name));
     println!("  3. Print the sign:  open {page}/operator with the key in {}", files.operator_key().display());
 }

@@ -16,6 +16,7 @@ pub enum Command {
     /// Give a name to the next unknown tag that is tapped
     #[command(alias = "enroll")]
     Enrol {
+        /// The name for time records
         name: String,
         /// The owner's mail address or phone number, so that this tag can take up their holds
         #[arg(long)]
@@ -23,7 +24,7 @@ pub enum Command {
         /// Where it will be tapped [default: the only station]
         #[arg(long)]
         station: Option<Name>,
-        /// Enrol or rename this tag, with no tap
+        /// Enrol this tag, with no tap
         #[arg(long, conflicts_with = "station")]
         uid: Option<Uid>,
     },

@@ -5,14 +5,23 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::config::Config;
+use super::operator::Operator;
 use super::store::{self, Store};
 use super::timetagger::TimeTagger;
 use super::{broker, mail, net, sms, web};
 use crate::host::exit::Checklist;
 use crate::wire::link::try_login;
 
-/// Reads the files that `serve` would read at start, and touches no network.
-pub fn files(config: &Config) -> Result<()> {
+/// Whether a coordinator that runs on `old` could start on its files as they are now.
+pub fn reloadable(old: &Config) -> Result<()> {
+    let config = &Config::load(&old.path)?;
+    for (key, mut address) in config.listeners() {
+        // A port that we hold now will be free by then.
+        if old.listeners().iter().any(|(_, own)| own.port() == address.port()) {
+            address.set_port(0);
+        }
+        net::listen(key, address)?;
+    }
     if config.broker.url.is_some() { config.outside_broker().map(drop) } else { broker::check(config) }?;
     web::Keys::read(config)?;
     config.mail.iter().try_for_each(|settings| mail::Account::open(settings, &config.store).map(drop))?;
@@ -22,29 +31,24 @@ pub fn files(config: &Config) -> Result<()> {
 
 pub async fn run(config: &Config) -> Result<()> {
     let mut list = Checklist::default();
-    list.item("config", Ok(format!("{} rooms, {} stations", config.rooms.len(), config.stations.len())));
+    list.item("config", Ok(format!("rooms: {}, stations: {}", config.rooms.len(), config.stations.len())));
     let store = || Store::read(&config.store)?.verify_whole().map(|()| "intact".into());
     list.item("store", if config.store.exists() { store() } else { Ok("not made yet".into()) });
 
-    let running = store::is_in_use(&config.store);
-    let port = |key, address| {
-        if running {
-            Ok(format!("{address}, in service"))
-        } else {
-            net::listen(key, address).map(|_| format!("{address} is free"))
-        }
-    };
     if config.broker.url.is_some() {
         list.item("broker", async { try_login(config.outside_broker()?).await }.await);
     } else {
-        list.item("broker", broker::check(config).and_then(|()| port("[broker] `listen`", config.broker.listen)));
-        config
-            .broker
-            .plain_listen
-            .iter()
-            .for_each(|&address| list.item("broker without TLS", port("[broker] `plain-listen`", address)));
+        list.item("broker", broker::check(config).map(|()| "its certificate and passwords are in place".into()));
     }
-    list.item("web", web::Keys::read(config).and_then(|_| port("[web] `listen`", config.web.listen)));
+    list.item("keys", web::Keys::read(config).map(|_| "in place".into()));
+    if store::is_in_use(&config.store) {
+        let answer = async { Operator::connect(config)?.overview().await }.await;
+        list.item("web", answer.map(|_| format!("in service on {}", config.web.listen)));
+    } else {
+        for (key, address) in config.listeners() {
+            list.item("port", net::listen(key, address).map(|_| format!("{address} is free")));
+        }
+    }
 
     match config.mail.as_ref().map(|settings| mail::Account::open(settings, &config.store).map(Arc::new)) {
         Some(Ok(account)) => {

@@ -79,9 +79,11 @@ impl Handle {
         self.jobs.send(Job::Input(input, None)).await.ok();
     }
 
-    /// For callers that cannot wait. Returns false if the engine is too far behind to take it.
+    /// For callers that cannot wait. Returns false if the engine is too far behind to take it, or
+    /// is stalled: a tap or report must not act long after it was made.
     pub fn offer(&self, input: Input) -> bool {
-        !matches!(self.jobs.try_send(Job::Input(input, None)), Err(mpsc::error::TrySendError::Full(_)))
+        !self.stalled.load(Ordering::Relaxed)
+            && !matches!(self.jobs.try_send(Job::Input(input, None)), Err(mpsc::error::TrySendError::Full(_)))
     }
 
     pub async fn stop(&self) {
@@ -195,7 +197,7 @@ impl Engine {
                 return Err(error);
             }
             self.handle.stalled.store(true, Ordering::Relaxed);
-            problem.raise(format!("{error:#}. The line is paused, and loses nothing, until the disk has room"));
+            problem.raise(format!("{error:#}. The line is paused, with every place kept, until the disk has room"));
             // A restart would not help, and emptying the log may.
             self.watchdog.feed(clock.now());
             self.store.scrub();
@@ -216,7 +218,7 @@ impl Engine {
                 Err(error) if error.is::<Damaged>() => return Err(error),
                 pruned => pruned.unwrap_or(false),
             };
-            self.prune_at = now + if more { millis(50) } else { hours(1).min(self.keep.max(seconds(1))) };
+            self.prune_at = now + if more { millis(50) } else { hours(1) };
         }
         if self.scrub_at.is_some_and(|due| now >= due) {
             self.scrub_at = (!self.store.scrub()).then_some(now + SCRUB_AFTER);

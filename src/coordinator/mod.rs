@@ -54,8 +54,7 @@ pub struct Coordinator {
 }
 
 impl Coordinator {
-    pub async fn start(config: Config, mut console: Console) -> Result<Coordinator> {
-        let config = Arc::new(config);
+    pub async fn start(config: Arc<Config>, mut console: Console) -> Result<Coordinator> {
         let engine = Engine::open(Store::open(&config.store)?, &config.plan(), config.history.keep)?;
         let (handle, places) = (engine.handle(), Arc::new(config.places()));
         let mut tasks = JoinSet::new();

@@ -18,7 +18,7 @@ use crate::rules::site::{Input, Site};
 use crate::rules::time::{Time, seconds};
 use crate::wire::endpoint::Endpoint;
 use crate::wire::link::{Delivery, Event, Link};
-use crate::wire::payload::{Health, OFFLINE, Vitals, decode, encode, encode_feedback};
+use crate::wire::payload::{Health, OFFLINE, ONLINE, Vitals, decode, encode, encode_feedback};
 use crate::wire::topics::{Leaf, Prefix, StationTopics};
 
 const BACKLOG: usize = 65_536;
@@ -56,12 +56,18 @@ impl Mqtt {
         });
         let (listener, engine, mut overload) = (mqtt.clone(), handle.clone(), Problem::new("mqtt"));
         tasks.spawn(async move {
-            let on_event =
-                |event: Event| match listener.hear(event, engine.clock.now()).map(|input| engine.offer(input)) {
-                    Some(false) => overload.raise("dropping messages that the engine has no room for".into()),
-                    Some(true) => overload.clear(),
-                    None => {}
-                };
+            let mut has_missed = false;
+            let on_event = |event: Event| {
+                let Some(input) = listener.hear(event, engine.clock.now()) else { return };
+                if !engine.offer(input) {
+                    has_missed = true;
+                    overload.raise("dropping messages that the engine cannot take".into());
+                } else if std::mem::take(&mut has_missed) {
+                    overload.clear();
+                    // On this, every board sends its journal.
+                    listener.retain(&listener.prefix.coordinator(), ONLINE.into());
+                }
+            };
             connection.run(topics, on_event).await;
             Ok(())
         });

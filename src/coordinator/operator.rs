@@ -172,9 +172,11 @@ impl fmt::Display for Overview {
         }
         writeln!(out)?;
         for zone in zones {
-            let wait = zone.wait_s.map_or("nothing in service".into(), |wait| {
-                format!("a newcomer waits about {}", roughly(seconds(wait)))
-            });
+            let wait = match zone.wait_s {
+                None => "nothing in service".into(),
+                Some(0) => "no wait".into(),
+                Some(wait) => format!("a newcomer waits about {}", roughly(seconds(wait))),
+            };
             writeln!(out, "line {}: {} waiting; {wait}", zone.name, zone.waiting)?;
         }
         for station in &self.stations {

@@ -163,8 +163,11 @@ pub fn read(text: &str, places: &Places) -> Reading {
             .map(move |part| (*line, part))
     });
     let first = opening.into_iter().find(|(_, part)| parse(part, places).is_some() || !is_pleasantry(part));
-    let command = first
-        .and_then(|(line, part)| parse(line, places).or_else(|| parse(part, places).filter(|_| !takes_it_back(line))));
+    let command = first.and_then(|(line, part)| {
+        parse(line, places).or_else(|| {
+            parse(part, places).filter(|command| !takes_it_back(line) && !asks_if_busy(line, part, command))
+        })
+    });
     let shown = tidy(first.map(|(line, _)| line).or(own.first().copied()).unwrap_or_default(), 60);
     match command {
         Some(command) => {
@@ -214,7 +217,8 @@ fn own_lines<'a>(lines: &[&'a str], places: &Places) -> Vec<&'a str> {
             if at == 0 || lines[at - 1].is_empty() {
                 paragraph_start = own.len();
             }
-            own.push(line);
+            // Some phones put their signature on the same line.
+            own.push(SIGNATURES.iter().find_map(|mark| line.split_once(mark)).map_or(line, |(text, _)| text.trim()));
         }
     }
     own
@@ -233,6 +237,11 @@ fn is_pleasantry(part: &str) -> bool {
         part.strip_prefix(greeting).is_some_and(|rest| rest.is_empty() || rest.starts_with([' ', ':']))
     };
     ASIDES.contains(&part) || (GREETINGS.iter().any(greets) && part.split_whitespace().count() <= 4)
+}
+
+/// The question mark was lost in splitting the line.
+fn asks_if_busy(line: &str, part: &str, command: &Command) -> bool {
+    *command == Command::Busy && line.contains(&format!("{part}?"))
 }
 
 /// As in "go? no, cancel".

@@ -240,6 +240,9 @@ impl Store {
         let draft = path.with_added_extension("draft");
         files::write(&draft, "", files::PRIVATE)?;
         self.db.execute("VACUUM INTO ?", [draft.to_string_lossy()]).map_err(|error| self.explain(error))?;
+        // With a list of addresses, these would tell who has just gone in.
+        Connection::open(&draft)?
+            .execute_batch("PRAGMA secure_delete = ON; DELETE FROM state WHERE kind = 'recall'")?;
         File::open(&draft)?.sync_all()?;
         Ok(fs::rename(draft, path)?)
     }
@@ -295,7 +298,8 @@ fn adopt_restored(path: &Path) -> std::io::Result<()> {
     if !restored_path(path).exists() {
         return Ok(());
     }
-    let aside = path.with_added_extension(format!("replaced-{}", crate::host::clock::since_epoch().as_secs()));
+    let aside = files::replaced_name(path);
+    tracing::info!("taking up the restored store; any other is kept as {}", aside.display());
     for suffix in ["-wal", "-shm", ""] {
         let [from, to] = [path, &aside].map(|file| PathBuf::from(format!("{}{suffix}", file.display())));
         if from.exists() {

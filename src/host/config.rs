@@ -63,6 +63,7 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
 fn suggest(message: &str) -> String {
     let message = message.replace("unknown field", "unknown key").replace("missing field", "missing key");
     let message = message.replace("unknown variant", "unknown value");
+    let message = message.replace("duplicate key", "this key or [table] is given twice: merge the two");
     let mut quoted = message.split('`').skip(1).step_by(2);
     let closest = quoted.next().filter(|_| message.starts_with("unknown ")).and_then(|given| closest(given, quoted));
     match (closest, message.split_once(", expected")) {

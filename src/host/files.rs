@@ -3,7 +3,7 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -30,6 +30,11 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>, mode: u32) -> Result<()> {
         File::open(folder)?.sync_all()
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A name that says when, under which to keep a file that another is about to replace.
+pub fn replaced_name(path: &Path) -> PathBuf {
+    path.with_added_extension(format!("replaced-{}", super::clock::since_epoch().as_millis()))
 }
 
 /// Makes the folder and any parents, each owned like the one above.

@@ -101,6 +101,9 @@ const PHRASES: [(&[&str], &str); 15] = [
     (&["position"], "status"),
 ];
 
+/// In these, a command's word means something else.
+const IDIOMS: [[&str; 2]; 4] = [["on", "leave"], ["leave", "me"], ["the", "help"], ["for", "help"]];
+
 pub fn parse(line: &str, places: &Places) -> Option<Command> {
     let text: String = line.to_lowercase().replace('’', "'").replace(is_invisible, "");
     let mut words: Vec<&str> = text
@@ -109,7 +112,7 @@ pub fn parse(line: &str, places: &Places) -> Option<Command> {
         .filter(|word| !word.is_empty())
         .take(MAX_WORDS + 1)
         .collect();
-    if words.len() > MAX_WORDS {
+    if words.len() > MAX_WORDS || words.array_windows().any(|pair| IDIOMS.contains(pair)) {
         return None;
     }
     let place = take_place(&mut words, places);
@@ -121,6 +124,9 @@ pub fn parse(line: &str, places: &Places) -> Option<Command> {
     if words == ["queue"] {
         return Some(Command::Status);
     }
+    let has = |any: &[&str]| words.iter().any(|word| any.contains(word));
+    let is_of_self = has(&["i'm", "im", "am"]) && !has(&["it", "it's", "its", "is", "someone"]);
+    let is_question = line.contains('?') && words.iter().take_while(|word| **word != "it").any(|word| *word == "is");
     let length = words.len();
     let names_one_thing = length == 2 && place.is_none();
     words.retain(|word| !COURTESIES.split_whitespace().any(|courtesy| courtesy == *word));
@@ -129,7 +135,8 @@ pub fn parse(line: &str, places: &Places) -> Option<Command> {
         ["go"] | ["go", "any" | "anywhere"] => Some(Command::Go(place)),
         ["cancel" | "leave"] | ["cancel", "go" | "leave"] | ["leave", "cancel"] => Some(Command::Cancel),
         ["q" | "status"] | ["q", "status"] => Some(Command::Status),
-        ["busy"] => Some(Command::Busy),
+        ["busy"] if is_question => Some(Command::Status),
+        ["busy"] if !is_of_self => Some(Command::Busy),
         ["prefer"] if place.is_some() => Some(Command::Prefer(place)),
         ["prefer", "any" | "none"] => Some(Command::Prefer(None)),
         ["help"] => Some(Command::Help),
@@ -140,10 +147,10 @@ pub fn parse(line: &str, places: &Places) -> Option<Command> {
     }
 }
 
-/// Removes the longest known place that follows `go` or `prefer`.
+/// Removes the longest known place: after `go` or `prefer`, or anywhere in another sentence.
 fn take_place(words: &mut Vec<&str>, places: &Places) -> Option<Name> {
-    let after = words.iter().position(|word| matches!(*word, "go" | "prefer"))? + 1;
-    let count = words.len();
+    let count = Some(words.len()).filter(|count| *count > 1)?;
+    let after = words.iter().position(|word| matches!(*word, "go" | "prefer")).map_or(0, |at| at + 1);
     let runs = (1..=MAX_PLACE_WORDS).rev().flat_map(|length| (after..count).map(move |at| at..at + length));
     let found = runs.filter_map(|run| Some((run.clone(), places.find(words.get(run)?)?)));
     let (run, place) = found.min_by_key(|(_, place)| place.is_none())?;
@@ -189,6 +196,15 @@ mod tests {
             ("how long is the wait?", "q"),
             ("I don't need it anymore", "cancel"),
             ("it's busy", "busy"),
+            ("I'm sorry, it's busy", "busy"),
+            ("engr is in use", "busy"),
+            ("it is busy?!", "busy"),
+            ("Is it occupied?", "q"),
+            ("leave engr", "cancel"),
+            ("Sorry, I'm busy", ""),
+            ("I am on leave", ""),
+            ("please leave me in the queue", ""),
+            ("Thanks for the help!", ""),
             ("prefer ENGR", "prefer engr"),
             ("prefer any", "prefer any"),
             ("help", "help"),

@@ -51,6 +51,11 @@ impl Incidents {
         Ok(Incidents { rules, raised, pending: HashMap::new(), timers: Timers::default() })
     }
 
+    /// Drops the incidents of places that have left the config.
+    pub fn forget_unless(&mut self, exists: impl Fn(&Name) -> bool, out: &mut Effects) {
+        self.raised.extract_if(|_, alert| !exists(&alert.place)).for_each(|(key, _)| out.forget::<Alert>(&key));
+    }
+
     pub fn next_deadline(&self) -> Option<Time> {
         self.timers.next()
     }

@@ -49,6 +49,25 @@ impl Stored for Loan {
     const KIND: &'static str = "loan";
 }
 
+impl Loan {
+    fn end(self, at: Moment, out: &mut Effects) -> Period {
+        let Loan { station, uid, name, since } = self;
+        out.forget::<Loan>(&format!("{station}/{uid}"));
+        // TimeTagger takes a period of no length for a timer that is still running.
+        let length = at.now.since(since).as_secs_f64().round().max(1.0) as i64;
+        let period = Period {
+            key: format!("vacancy-{station}-{}", since.0),
+            station,
+            uid,
+            name,
+            start: at.unix - length,
+            end: at.unix,
+        };
+        out.push(Effect::Period(period.clone()));
+        period
+    }
+}
+
 /// A recent tap's answer, kept to recognise a repeat.
 #[derive(Serialize, Deserialize)]
 struct Answer {
@@ -103,6 +122,8 @@ pub struct Loans {
     answers: HashMap<String, Answer>,
     answer_expiry: Timers<String>,
     last_check_in: Time,
+    /// Check-ins at stations that have left the config. They end at once.
+    orphans: Vec<Loan>,
 }
 
 impl Loans {
@@ -117,12 +138,13 @@ impl Loans {
             answers: HashMap::new(),
             answer_expiry: Timers::default(),
             last_check_in: Time(0),
+            orphans: Vec::new(),
         };
         stations.iter().for_each(|plan| loans.add_station(plan.clone()));
-        // The loans of a station that is no longer configured stay stored, for its return.
         for (_, loan) in saved.load::<Loan>()? {
-            if let Some(station) = loans.stations.get_mut(&loan.station) {
-                station.open.insert(loan.uid.clone(), loan);
+            match loans.stations.get_mut(&loan.station) {
+                Some(station) => drop(station.open.insert(loan.uid.clone(), loan)),
+                None => loans.orphans.push(loan),
             }
         }
         for (key, answer) in saved.load::<Answer>()? {
@@ -142,9 +164,10 @@ impl Loans {
         self.answer_expiry.next()
     }
 
-    pub fn advance(&mut self, now: Time, out: &mut Effects) {
+    pub fn advance(&mut self, at: Moment, out: &mut Effects) {
+        self.orphans.drain(..).for_each(|loan| drop(loan.end(at, out)));
         while let Some(key) =
-            self.answer_expiry.pop_due(if self.answers.len() > MAX_ANSWERS { Time(u64::MAX) } else { now })
+            self.answer_expiry.pop_due(if self.answers.len() > MAX_ANSWERS { Time(u64::MAX) } else { at.now })
         {
             self.answers.remove(&key);
             out.forget::<Answer>(&key);
@@ -221,25 +244,15 @@ impl Loans {
     }
 
     pub fn check_out(&mut self, at: Moment, station: &Name, uid: &Uid, out: &mut Effects) -> Option<Period> {
-        let Loan { station, uid, name, since } = self.stations.get_mut(station)?.open.remove(uid)?;
-        out.forget::<Loan>(&format!("{station}/{uid}"));
-        // TimeTagger takes a period of no length for a timer that is still running.
-        let length = at.now.since(since).as_secs_f64().round().max(1.0) as i64;
-        let period = Period {
-            key: format!("vacancy-{station}-{}", since.0),
-            station,
-            uid,
-            name,
-            start: at.unix - length,
-            end: at.unix,
-        };
-        out.push(Effect::Period(period.clone()));
-        Some(period)
+        Some(self.stations.get_mut(station)?.open.remove(uid)?.end(at, out))
     }
 
     pub fn enrol(&mut self, uid: Uid, tag: Tag, out: &mut Effects) -> Result<(), String> {
         if let Some(flaw) = uid.flaw() {
             return Err(format!("{uid} cannot be enrolled: {flaw}"));
+        }
+        if let Some(known) = self.tags.get(&uid) {
+            return Err(format!("{uid} is enrolled already, as {}: remove it first", known.name));
         }
         if self.tags.len() >= MAX_TAGS {
             return Err(format!("{MAX_TAGS} tags are enrolled already; remove some"));

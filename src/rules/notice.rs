@@ -91,6 +91,8 @@ pub struct Message {
     pub noun: Arc<str>,
     /// The label of the notice's room, if it has a room.
     pub label: Arc<str>,
+    /// What follows `go` for their line, unless `go` alone leads there.
+    pub asked_for: Option<Name>,
     /// It answers a command, rather than coming unprompted.
     pub is_answer: bool,
 }

@@ -47,7 +47,7 @@ impl Parcel {
     fn recipient(&self) -> &str {
         match &self.content {
             Content::Notice(person, _) => person.id(),
-            Content::Alert(_) => "",
+            Content::Alert(_) => &self.route.address,
             Content::Period(period) => &period.key,
         }
     }

@@ -44,6 +44,9 @@ const DOOR_SWING: Duration = seconds(2);
 /// A motion sensor that stays on for this many settle times decides nothing.
 const STUCK_MOTION: u32 = 4;
 
+/// A dark room is believed to be in use for this long on one person's word.
+const HEARSAY: Duration = minutes(5);
+
 #[derive(Clone, Copy)]
 struct Hold {
     id: HoldId,
@@ -58,6 +61,8 @@ struct Phase {
     since: Time,
     /// A third sensor may still call this `unknown` room empty.
     settling: bool,
+    /// Only a `busy` says that this dark room is occupied.
+    hearsay: bool,
 }
 
 pub struct Room {
@@ -77,7 +82,7 @@ pub struct Room {
 impl Room {
     pub fn new(now: Time, timing: Timing, shut: bool, lit: bool) -> Room {
         let state = if shut && lit { State::Occupied } else { State::Available };
-        let phase = Phase { state, since: now, settling: false };
+        let phase = Phase { state, since: now, settling: false, hearsay: false };
         Room {
             timing,
             phase,
@@ -174,7 +179,11 @@ impl Room {
                 self.hold = Some(Hold { id, arrival_from: now + millis(walk_ms), until: now + millis(for_ms) });
             }
             Action::Hold { .. } => {}
-            Action::Busy if may_be_empty && self.shut => self.enter(now, State::Occupied),
+            Action::Busy if may_be_empty && self.shut => {
+                let seemed_free = self.phase.state == State::Available;
+                self.enter(now, State::Occupied);
+                self.phase.hearsay = seemed_free;
+            }
             Action::Busy | Action::Release => self.hold = None,
         }
     }
@@ -194,9 +203,10 @@ impl Room {
 
     /// When this phase ends by itself, and in which state.
     fn timeout(&self) -> Option<(Time, State)> {
-        let Phase { state, since, settling } = self.phase;
+        let Phase { state, since, settling, hearsay } = self.phase;
+        let stay = if hearsay && !self.lit { HEARSAY.min(self.timing.stay) } else { self.timing.stay };
         match (state, self.motion) {
-            (State::Occupied, _) if !self.bolted() => Some((since + self.timing.stay, State::Unknown)),
+            (State::Occupied, _) if !self.bolted() => Some((since + stay, State::Unknown)),
             (State::Exiting, _) => Some((since + self.timing.exit, State::Available)),
             _ if !settling => None,
             (_, None) => Some((since + self.timing.bolt_settle, State::Available)),
@@ -212,7 +222,7 @@ impl Room {
     }
 
     fn enter(&mut self, now: Time, state: State) {
-        self.phase = Phase { state, since: now, settling: false };
+        self.phase = Phase { state, since: now, settling: false, hearsay: false };
         self.open_for = None;
         if state == State::Occupied {
             self.hold = None;

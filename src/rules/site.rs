@@ -83,6 +83,10 @@ impl Site {
         plan.stations.iter().for_each(|station| site.add_asset(now, station));
         site.dispatch.restore(saved)?;
         site.presence.restore(saved)?;
+        let exists = |place: &Name| {
+            site.dispatch.shown(place).is_some() || plan.stations.iter().any(|station| station.room.name == *place)
+        };
+        site.incidents.forget_unless(exists, &mut site.fresh);
         for name in plan.stations.iter().map(|station| &station.room.name) {
             for uid in site.loans.checked_in(name) {
                 site.incidents.watch_loan(now, name, &uid, site.loans.due(name, &uid));
@@ -123,7 +127,7 @@ impl Site {
         while let Some(room) = self.presence.pop_silent(now) {
             self.dispatch.hear(&room, Err(self.presence.lost(now, &room)));
         }
-        self.loans.advance(now, &mut self.fresh);
+        self.loans.advance(at, &mut self.fresh);
         self.intake.advance(now, &mut self.fresh);
         self.settle(now);
         let result = self.apply(at, input);
@@ -260,7 +264,8 @@ impl Site {
             Effect::Order { room, order } if self.loans.obey(room, order.action) => return self.report_asset(room),
             Effect::Retract(person) => return self.outbox.retract(person, out),
             Effect::Tell { person, route, message } if route.channel.is_remote() => {
-                if self.intake.spend(now, route.channel, out) {
+                // Someone in line is told their turn even past the allowance, which nobody new can join on.
+                if self.intake.spend(now, route.channel, out) || !message.is_answer {
                     let expires = message.notice.hold_ends().unwrap_or(now + self.stale);
                     self.outbox.post(
                         now,

@@ -62,7 +62,7 @@ pub fn earliest(deadlines: impl IntoIterator<Item = Option<Time>>) -> Option<Tim
 }
 
 const LONGEST: Duration = hours(24 * 366 * 100);
-const EXAMPLE: &str = r#"a duration with its unit, such as "15s" or "3m""#;
+const EXAMPLE: &str = r#"a duration with its unit, such as "15s", "3m", "2h", "30d" or "1y""#;
 
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     // Lower case, because to humantime "3M" is three months.

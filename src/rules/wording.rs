@@ -38,10 +38,14 @@ impl Message {
     pub fn text(&self, now: Time) -> String {
         let Message { noun, label, .. } = self;
         let headline = self.headline();
+        let (go, which) = self
+            .asked_for
+            .as_ref()
+            .map_or_else(|| ("go".into(), String::new()), |place| (format!("go {place}"), format!(" ({place})")));
         match &self.notice {
             Notice::Queued { wait_s: Some(wait), .. } => {
                 let wait = roughly(Duration::from_secs(*wait));
-                format!("{headline} for the {noun}, about {wait}. Send leave to drop out.")
+                format!("{headline} for the {noun}{which}, about {wait}. Send leave to drop out.")
             }
             Notice::Queued { .. } => format!("{headline}, but no {noun} is in service now. Send leave to drop out."),
             Notice::Ready { until, .. } => {
@@ -57,17 +61,21 @@ impl Message {
             Notice::Taken { position, .. } => {
                 format!("{headline}, sorry. You are number {position} in line for the {noun}.")
             }
-            Notice::Expired { .. } | Notice::Cancelled => format!("{headline}. Send go to queue for the {noun} again."),
-            Notice::NotQueued => format!("{headline}. Send go to queue for the {noun}."),
+            Notice::Expired { .. } | Notice::Cancelled => {
+                format!("{headline}. Send {go} to queue for the {noun} again.")
+            }
+            Notice::NotQueued => format!("{headline}. Send {go} to queue for the {noun}."),
             Notice::Status { waiting, free, rooms, position, room } => {
                 let own = match (position, room) {
                     (Some(position), _) => format!("You are number {position}."),
                     (_, Some(_)) => format!("{label} is held for you."),
-                    _ => "Send go to join.".into(),
+                    _ => format!("Send {go} to join."),
                 };
                 format!("{headline}: {waiting} waiting, {free} of {rooms} free. {own}")
             }
-            Notice::Preference { room: Some(_) } => format!("{headline}: you get {label} when it is free."),
+            Notice::Preference { room: Some(_) } => {
+                format!("{headline}: when you send go, {label} comes first if it is free.")
+            }
             Notice::Preference { room: None } => format!("{headline}: any {noun} will do."),
             Notice::Help { cause: HelpCause::NoSuchPlace, places } => {
                 let mut text = "No such place. Send go alone, or with one of:".to_owned();
@@ -164,7 +172,7 @@ mod tests {
         ];
         for notice in notices {
             let (noun, label) = ("x".repeat(MAX_NOUN).into(), "L".repeat(MAX_LABEL).into());
-            let message = Message { notice, noun, label, is_answer: true };
+            let message = Message { notice, noun, label, asked_for: Some(room()), is_answer: true };
             let text = message.text(Time(0));
             assert_eq!(message.sms(Time(0)), text);
             assert!(text.contains(' ') && !text.to_lowercase().contains("cancel"), "{text}");
@@ -174,7 +182,10 @@ mod tests {
     #[test]
     fn a_label_outside_the_alphabet_gives_way_to_the_name() {
         let notice = Notice::Soon { room: "east".parse().unwrap() };
-        let message = Message { notice, noun: "トイレ".into(), label: "Women’s [2]".into(), is_answer: false };
+        let message =
+            Message {
+                notice, noun: "トイレ".into(), label: "Women’s [2]".into(), asked_for: None, is_answer: false
+            };
         assert_eq!(message.sms(Time(0)), "east may be free soon. You are next for the room.");
     }
 }

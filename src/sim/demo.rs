@@ -67,7 +67,8 @@ pub async fn run(speed: u32, json: bool) -> Result<()> {
     let rooms: Vec<_> = config.rooms.iter().map(|room| room.name.clone()).collect();
     let (said, heard) = mpsc::channel(1024);
     let coordinator =
-        Coordinator::start(config, Box::new(move |person, message| drop(said.try_send((person, message))))).await?;
+        Coordinator::start(config.into(), Box::new(move |person, message| drop(said.try_send((person, message)))))
+            .await?;
     let broker = coordinator.plain_broker.context("the demo's broker has no plain listener")?;
     let url = |account: String, password: &Path| {
         anyhow::Ok(format!("mqtt://{account}:{}@{broker}", Secret::read(password)?.expose()))

@@ -11,6 +11,7 @@ mod history;
 mod installer;
 mod mail;
 mod mail_forms;
+mod outbox;
 mod recovery;
 mod replay;
 mod setup;

@@ -138,11 +138,16 @@ fn a_full_disk_pauses_the_line_and_loses_nothing() {
     );
     site.await_log("until the disk has room");
     assert_has(&fetch(bob.request("go")).body, "cannot write to its store");
-    room.set(false, false);
+    for in_use in [false, true, false] {
+        room.set(in_use, in_use);
+        pause(1000);
+    }
 
     std::fs::remove_file(disk.0.join("filler")).unwrap();
     ann.await_stage("ready");
     assert_eq!(bob.standing()["stage"], "idle");
+    let visits = || site.history("a").iter().filter(|state| *state == "occupied").count();
+    eventually_eq(visits, 2);
     site.start();
     assert_eq!(ann.standing()["room"], "a");
 }

@@ -45,6 +45,10 @@ fn a_wrong_config_gives_one_message_with_the_key_and_the_fix() {
         ("[[room]]\nname = ' A '", "two rooms or stations are called a"),
         ("[[room]]\nname = 'a/b'", "name: \"a/b\" is not a name"),
         ("[[station]]\nname = 's'\nkind = 'Asset'", "did you mean `asset`?"),
+        ("[[room]]\nname = 'Site'", "the name site is reserved"),
+        ("[[room]]\nname = 'b'\nzone = 'a'", "`go a` could mean the zone of b, or a alone"),
+        ("[history]\nkeep = '6m'", "`m` is minutes"),
+        ("[web]", "this key or [table] is given twice"),
         ("[alerts]\nmail = ['op@example.com']", "needs a [mail] table"),
         ("[mail]\naddress = 'a@example.com'\nallow = []", "`allow` is empty"),
         ("[mail]\naddress = 'a@example.com'\nallow = ['example.com']", "[mail.imap]: needs a `host`"),
@@ -133,6 +137,23 @@ fn adding_removing_and_rekeying_rooms_keeps_the_line() {
 }
 
 #[test]
+fn each_line_is_named_in_its_notices_and_ends_with_its_last_place() {
+    let booth = "[[zone]]\nname = 'booths'\nnoun = 'booth'\n[[room]]\nname = 'b'\nzone = 'booths'";
+    let site = Site::running(&["a"], &format!("{booth}\n[[station]]\nname = 'car'\nkind = 'asset'\naccept-any = true"));
+    let [ann, bob] = [1, 2].map(|number| site.visitor(number));
+    ann.say("go");
+    assert_eq!(ann.standing()["zone"], "main");
+    ann.say("go booths");
+    assert_eq!(ann.say("leave")["text"], "You left the line. Send go booths to queue for the booth again.");
+
+    site.peer("station-car", "#").tap("0A0A0A0A");
+    assert_eq!(bob.say("go car")["position"], 1);
+    site.run(&["remove", "car"]);
+    assert_eq!(bob.standing()["stage"], "idle");
+    assert_has(&site.run(&["records"]), ",car,'0A0A0A0A,");
+}
+
+#[test]
 fn a_reload_with_a_broken_config_changes_nothing() {
     let mut site = Site::running(&["a"], "");
     let started = site.overview()["started"].clone();
@@ -141,6 +162,12 @@ fn a_reload_with_a_broken_config_changes_nothing() {
     site.await_log("not reloading");
     assert_eq!(site.overview()["started"], started);
     site.replace("coordinator.toml", "hodl", "hold");
+    let other = TcpListener::bind("127.0.0.1:0").unwrap();
+    let ports = [site.tls_port, other.local_addr().unwrap().port()].map(|port| format!(":{port}"));
+    site.replace("coordinator.toml", &ports[0], &ports[1]);
+    assert_has(&outcome(&mut site.cli(&["password", "viewer"])).1, "has not taken it up: cannot listen");
+    assert_eq!(site.overview()["started"], started);
+    site.replace("coordinator.toml", &ports[1], &ports[0]);
     site.process().signal(nix::sys::signal::SIGHUP);
     eventually(|| site.overview()["started"].clone(), |now| now.is_u64() && *now != started);
 }
@@ -155,11 +182,17 @@ fn a_running_site_is_backed_up_and_restored() {
     assert_eq!([mode(&backup), mode(backup.join("secrets/site.key"))], [0o700, 0o600]);
     ann.say("leave");
     site.run(&["password", "operator"]);
+    let new_key = site.secret("secrets/operator.key");
+    site.append("a broken line");
     assert_has(&site.run(&["restore", backup.to_str().unwrap()]), "Restored, and running");
     assert_eq!(ann.standing()["position"], 1);
-    assert_eq!(site.secret("secrets/operator.key"), read(backup.join("secrets/operator.key")).trim());
+    assert_eq!(site.secret("secrets/operator.key"), new_key);
+    let files = site.folder.path().read_dir().unwrap().map(|file| file.unwrap().path());
+    let kept = files.filter(|file| file.to_string_lossy().contains("coordinator.toml.replaced-"));
+    assert_has(&String::from_iter(kept.map(read)), "a broken line");
 
     let elsewhere = folder.path().join("new");
+    succeed(command(VACANCY, ["init"]).arg(&elsewhere).args(["--room", "a"]));
     succeed(command(VACANCY, ["restore"]).arg(&backup).arg("--config").arg(&elsewhere));
     assert_eq!(read(elsewhere.join("agents/a.password")), read(site.path("agents/a.password")));
 }

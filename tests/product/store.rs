@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::process::outcome;
 use crate::support::site::Site;
-use crate::support::{assert_has, eventually, read, repository, write};
+use crate::support::{assert_has, eventually_eq, read, repository, write};
 
 /// Every released format is kept in `tests/stores`, and must open whole for good.
 #[test]
@@ -71,9 +71,13 @@ fn a_damaged_or_newer_store_is_refused_and_left_as_it_is() {
 
 #[test]
 fn history_past_its_retention_is_deleted() {
-    let site = Site::running(&["a"], "[history]\nkeep = '3s'");
-    let room = site.room("a", true);
-    room.set(false, false);
-    eventually(|| site.history("a"), |states| states.contains(&"available".into()));
-    eventually(|| site.history("a"), Vec::is_empty);
+    let mut site = Site::running(&["a"], "[history]\nkeep = '1d'");
+    site.server = None;
+    let store = rusqlite::Connection::open(site.path("state/vacancy.db")).unwrap();
+    for (hours_ago, state) in [(25, "occupied"), (23, "available")] {
+        let add = "INSERT INTO history VALUES ((unixepoch() - ? * 3600) * 1000, 'old', ?, NULL)";
+        store.execute(add, (hours_ago, state)).unwrap();
+    }
+    site.start();
+    eventually_eq(|| site.history("old"), ["available"]);
 }

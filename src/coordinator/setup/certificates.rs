@@ -1,6 +1,6 @@
 //! A private authority and the one certificate that it ever signs.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose, date_time_ymd,
@@ -18,7 +18,7 @@ pub struct Certificates {
 
 /// Valid from 1970 for good: a board's clock may say anything, and nobody will come to renew it.
 fn timeless(common_name: &str, names: Vec<String>) -> Result<CertificateParams> {
-    let mut params = CertificateParams::new(names).context("--host must be a host name or an IP address")?;
+    let mut params = CertificateParams::new(names)?;
     params.distinguished_name.push(DnType::CommonName, common_name);
     (params.not_before, params.not_after) = (date_time_ymd(1970, 1, 1), date_time_ymd(9999, 12, 31));
     Ok(params)

@@ -24,6 +24,15 @@ fn edit(path: &Path, key: &str, change: impl FnOnce(&mut ArrayOfTables)) -> Resu
     Config::parse(path, &text).map(|config| (text, config))
 }
 
+fn has(config: &Config, name: &Name) -> bool {
+    config
+        .rooms
+        .iter()
+        .map(|room| &room.name)
+        .chain(config.stations.iter().map(|station| &station.name))
+        .any(|own| own == name)
+}
+
 pub fn add(
     path: &Path,
     old: &Config,
@@ -32,6 +41,7 @@ pub fn add(
     station: Option<StationKind>,
 ) -> Result<Config> {
     let name = &place.name;
+    ensure!(!has(old, name), "there is a room or station called {name} already");
     let mut table = Table::from_iter([("name", &**name)]);
     table.extend(place.label.as_deref().map(|label| ("label", label)));
     table.extend(zone.map(|zone| ("zone", &**zone)));
@@ -56,10 +66,7 @@ pub fn add(
 /// Its password goes. Its agent's config stays, since that holds the wiring.
 pub fn remove(path: &Path, old: &Config, name: &Name) -> Result<Config> {
     let is_room = old.rooms.iter().any(|room| room.name == *name);
-    ensure!(
-        is_room || old.stations.iter().any(|station| station.name == *name),
-        "there is no room or station called {name}"
-    );
+    ensure!(has(old, name), "there is no room or station called {name}");
     let is_named =
         |table: &Table| table.get("name").and_then(Item::as_str).is_some_and(|text| text.parse().as_ref() == Ok(name));
     let (text, config) =
@@ -73,7 +80,6 @@ pub fn remove(path: &Path, old: &Config, name: &Name) -> Result<Config> {
 pub fn replace_secret(config: &Config, name: &Name) -> Result<std::path::PathBuf> {
     let files = accounts(config)
         .into_iter()
-        .rev()
         .map(|account| account.password_file)
         .chain([config.files.site_key(), config.files.operator_key()]);
     let path = files.into_iter().find(|path| path.file_stem().is_some_and(|stem| stem == &**name));

@@ -12,6 +12,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use rustls::pki_types::ServerName;
 
 use self::certificates::SERVER_NAME;
 use super::accounts::accounts;
@@ -75,7 +76,7 @@ impl NewRoom {
         let (name, label) = match text.parse() {
             Ok(name) => (name, None),
             Err(problem) => (
-                Name::from_label(text).filter(|_| !text.contains(['/', '+', '#'])).ok_or(problem)?,
+                Name::from_label(text).filter(|_| !text.contains(['/', '+', '#', ','])).ok_or(problem)?,
                 Some(text.trim().to_owned()),
             ),
         };
@@ -97,6 +98,7 @@ pub fn create(folder: &Path, options: &SiteOptions, rooms: &[NewRoom], more: Opt
         .host
         .clone()
         .map_or_else(|| nix::unistd::gethostname().map(|name| name.to_string_lossy().into_owned()), Ok)?;
+    ensure!(ServerName::try_from(host.as_str()).is_ok(), "--host must be a host name or an IP address, with no port");
     // What changes all the time does not belong under /etc.
     let store = if folder.starts_with("/etc") { "/var/lib/vacancy/vacancy.db" } else { "state/vacancy.db" };
     let mut text = format!(

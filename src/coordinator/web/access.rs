@@ -68,7 +68,11 @@ async fn admit(app: &App, keys: &[(&str, &Secret)], mut request: Request, next: 
     let is_page = !request.uri().path().starts_with("/api/") && request.uri().path() != "/metrics";
     let Some(&(cookie, key)) = keys.iter().find(is_given) else {
         let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
-        let refusal = Failure::new(StatusCode::UNAUTHORIZED, "this needs a key, sent as `Authorization: Bearer KEY`");
+        let which = if keys.len() == 1 { "operator" } else { "site" };
+        let refusal = Failure(
+            StatusCode::UNAUTHORIZED,
+            format!("this needs the {which} key, sent as `Authorization: Bearer KEY`"),
+        );
         return if is_page {
             (StatusCode::UNAUTHORIZED, challenge, pages::locked(keys.len() == 1)).into_response()
         } else {

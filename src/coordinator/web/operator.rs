@@ -8,6 +8,7 @@ use axum::http::StatusCode;
 use serde_json::{Value, json};
 
 use super::{App, Failure, Shared};
+use crate::coordinator::check;
 use crate::coordinator::config::Config;
 use crate::coordinator::mail::Address;
 use crate::coordinator::operator::{Action, BoardStatus, Overview, TagStatus};
@@ -77,6 +78,7 @@ pub async fn act(State(app): Shared, body: Bytes) -> Result<Json<Value>, Failure
         Action::RemoveTag { uid } => Input::RemoveTag(uid),
         Action::CheckOut { station, uid } => Input::CheckOut(station, uid),
         Action::Reload => {
+            check::reloadable(&app.parts.config).map_err(|error| bad(format!("{error:#}")))?;
             // A moment later, so that this answer gets out first.
             tokio::spawn(async move {
                 tokio::time::sleep(millis(50)).await;

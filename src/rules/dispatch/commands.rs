@@ -5,8 +5,8 @@ use crate::rules::command::Command;
 use crate::rules::history::Event;
 use crate::rules::name::Name;
 use crate::rules::notice::{HelpCause, Notice};
-use crate::rules::person::{Person, Route};
-use crate::rules::report::Door;
+use crate::rules::person::{Channel, Person, Route};
+use crate::rules::report::{Door, State};
 
 const MAX_PREFERENCES: usize = 100_000;
 const PLACES_IN_HELP: usize = 12;
@@ -19,17 +19,18 @@ impl Dispatch {
             self.out.save(person.id(), place);
         }
         let zone = self.zone_of(person);
+        let only = self.people.get(person).and_then(|place| place.claim.only.clone());
         let answer = match command {
             Some(Command::Go(target)) => self.go(person, &route, target),
             Some(Command::Busy) => self.busy(person, &route),
             Some(Command::Cancel) => Some(self.cancel(person)),
             Some(Command::Status) => Some(self.status_notice(person, zone)),
-            Some(Command::Prefer(room)) => Some(self.prefer(person, room)),
+            Some(Command::Prefer(room)) => Some(self.prefer(person, route.channel, room)),
             Some(Command::Help) => Some(self.help(HelpCause::Asked)),
             None => Some(self.help(HelpCause::Unrecognised)),
         };
         if let Some(notice) = answer {
-            self.tell(person, route, zone, notice, true);
+            self.tell(person, route, (zone, only), notice, true);
         }
     }
 
@@ -42,9 +43,8 @@ impl Dispatch {
     /// The zone that a person means when they name none.
     fn zone_of(&self, person: &Person) -> ZoneId {
         let queued = self.people.get(person).map(|place| self.zone_ids[&place.claim.zone]);
-        queued
-            .or_else(|| self.preferred_room(person).map(|room| self.rooms[room].zone))
-            .unwrap_or_else(|| self.first_zone())
+        let preferred = self.preferred_room(person).map(|room| &self.rooms[room]).filter(|room| !room.is_asset);
+        queued.or(preferred.map(|room| room.zone)).unwrap_or_else(|| self.first_zone())
     }
 
     /// Returns the answer, unless the person now has a place and is answered through that.
@@ -72,7 +72,10 @@ impl Dispatch {
         } else if self.people.len() >= self.rules.max_waiting {
             return Some(Notice::Full);
         }
-        let earlier = self.leave(person).map(|place| place.claim).or_else(|| self.recall(person));
+        let earlier = self
+            .leave(person)
+            .map(|place| place.claim)
+            .or_else(|| self.recall(person, wish.as_ref().map(|(zone, _)| zone)));
         let claim = match (earlier, wish) {
             (Some(claim), None) => claim,
             (Some(claim), Some((zone, only))) if claim.zone == zone => Claim { only, ..claim },
@@ -87,9 +90,12 @@ impl Dispatch {
         None
     }
 
-    /// Gives back the claim of someone who was presumed inside and says otherwise.
-    fn recall(&mut self, person: &Person) -> Option<Claim> {
-        let Recall { claim, room, .. } = self.take_recall(&recall_key(person))?;
+    /// Gives back the claim of someone who was presumed inside and says otherwise. Asking for another zone
+    /// says nothing of the kind.
+    fn recall(&mut self, person: &Person, zone: Option<&Name>) -> Option<Claim> {
+        let key = recall_key(person);
+        self.recalls.get(&key).filter(|recall| zone.is_none_or(|zone| *zone == recall.claim.zone))?;
+        let Recall { claim, room, .. } = self.take_recall(&key)?;
         self.learn(self.zone_ids[&claim.zone], |evidence| evidence.saw_walk_in());
         if let Some(room) = room {
             self.record(self.rooms[room].plan.name.clone(), Event::Busy);
@@ -110,14 +116,15 @@ impl Dispatch {
             return if presumed_inside { self.go(person, route, None) } else { Some(Notice::NotQueued) };
         };
         place.owed_answer = true;
-        let held =
-            place.hold.as_ref().filter(|hold| hold.confirmed).map(|hold| (self.room_ids[&hold.room], hold.is_check));
         // If the door is open, or the light has gone off since they knocked, their news is out of date.
-        let believed = held.filter(|&(room, is_check)| {
-            let room = &self.rooms[room];
-            room.shown.door == Some(Door::Closed) && is_check == room.doubt.is_some()
+        // Once they have been told `ready` again, it is fresh.
+        let believed = place.hold.as_mut().filter(|hold| hold.confirmed).and_then(|hold| {
+            let id = self.room_ids[&hold.room];
+            let room = &self.rooms[id];
+            let has_emptied = room.shown.state == State::Reserved && std::mem::take(&mut hold.is_check);
+            (room.shown.door == Some(Door::Closed) && !has_emptied).then_some(id)
         });
-        if let Some((room, _)) = believed {
+        if let Some(room) = believed {
             self.rooms[room].busy_during = self.rooms[room].report.as_ref().ok().map(|report| report.change);
             self.record(self.rooms[room].plan.name.clone(), Event::Busy);
             self.settle_doubt(room, Some(true));
@@ -129,14 +136,16 @@ impl Dispatch {
         None
     }
 
-    fn prefer(&mut self, person: &Person, room: Option<Name>) -> Notice {
+    fn prefer(&mut self, person: &Person, channel: Channel, room: Option<Name>) -> Notice {
+        // Anyone can be a new browser at will, and must not use up the room for mail and SMS.
+        let limit = if channel == Channel::Web { MAX_PREFERENCES / 2 } else { MAX_PREFERENCES };
         match &room {
             None => {
                 self.preferences.remove(person);
                 self.out.forget::<Preference>(person.id());
             }
             Some(room) if !self.room_ids.contains_key(room) => return self.help(HelpCause::NoSuchPlace),
-            Some(_) if self.preferences.len() >= MAX_PREFERENCES && !self.preferences.contains_key(person) => {
+            Some(_) if self.preferences.len() >= limit && !self.preferences.contains_key(person) => {
                 return Notice::Full;
             }
             Some(room) => {

@@ -204,7 +204,11 @@ impl Dispatch {
             let (key, recall) = (recall_key(person), Recall { claim, until, arrival, room: Some(room) });
             self.out.save(&key, &recall);
             self.timers.set(Timer::Recall(key.clone()), until);
-            self.recalls.insert(key, recall);
+            self.recalls.insert(key.clone(), recall);
+            // A tag leaves no doubt about who came.
+            if is_asset {
+                self.confirm_arrival(&key);
+            }
         }
     }
 

@@ -77,7 +77,7 @@ struct Recall {
     claim: Claim,
     until: Time,
     arrival: Duration,
-    /// For the history. It is not stored, so that no file pairs the digest with a room.
+    /// For the history. It is not stored, so that no file says which room they were given.
     #[serde(skip)]
     room: Option<RoomId>,
 }
@@ -213,15 +213,23 @@ impl Dispatch {
         }
         self.preferences = saved.load()?.into_iter().map(|(id, Preference(room))| (Person::new(id), room)).collect();
         for (key, mut recall) in saved.load::<Recall>()? {
-            self.adopt(&mut recall.claim);
+            if !self.adopt(&mut recall.claim, None) {
+                self.out.forget::<Recall>(key);
+                continue;
+            }
             self.timers.set(Timer::Recall(key.into()), recall.until);
             self.recalls.insert(key.into(), recall);
         }
         let mut places = saved.load::<Place>()?;
         places.sort_by_key(|(_, place)| place.claim.ticket);
         for (id, mut place) in places {
-            self.adopt(&mut place.claim);
-            self.resume(Person::new(id), place);
+            if self.adopt(&mut place.claim, place.hold.as_ref()) {
+                self.resume(Person::new(id), place);
+            } else {
+                self.out.forget::<Place>(id);
+                let expired = Notice::Expired { room: None };
+                self.tell(&Person::new(id), place.route, (self.first_zone(), None), expired, false);
+            }
         }
         for zone in &mut self.zones {
             zone.announced = zone.line.len();
@@ -229,15 +237,15 @@ impl Dispatch {
         Ok(())
     }
 
-    /// Fits a stored claim to today's rooms and zones.
-    fn adopt(&mut self, claim: &mut Claim) {
+    /// Fits a stored claim to today's rooms and zones. Returns false if its line is gone.
+    fn adopt(&mut self, claim: &mut Claim, hold: Option<&Hold>) -> bool {
         self.last_serial = self.last_serial.max(claim.ticket);
         claim.only.take_if(|room| !self.room_ids.contains_key(room));
-        let zone = match &claim.only {
-            Some(room) => self.rooms[self.room_ids[room]].zone,
-            None => self.zone_ids.get(&claim.zone).copied().unwrap_or_else(|| self.first_zone()),
-        };
-        claim.zone = self.zones[zone].plan.name.clone();
+        let room = claim.only.iter().chain(hold.map(|hold| &hold.room)).find_map(|room| self.room_ids.get(room));
+        if let Some(&room) = room {
+            claim.zone = self.rooms[room].plan.zone.clone();
+        }
+        self.zone_ids.get(&claim.zone).is_some_and(|&zone| self.zones[zone].rooms > 0)
     }
 
     /// Sets the time for the calls that follow, and runs the timers due by then.
@@ -290,11 +298,20 @@ impl Dispatch {
         self.out.save(&zone.plan.name, &zone.evidence);
     }
 
-    fn tell(&mut self, person: &Person, route: Route, zone: ZoneId, notice: Notice, is_answer: bool) {
+    fn tell(
+        &mut self,
+        person: &Person,
+        route: Route,
+        (zone, only): (ZoneId, Option<Name>),
+        notice: Notice,
+        is_answer: bool,
+    ) {
         let room = notice.room().and_then(|room| self.room_ids.get(room));
         let label = room
             .map_or_else(|| notice.room().map_or("", |name| name).into(), |&room| self.rooms[room].plan.label.clone());
-        let message = Message { notice, noun: self.zones[zone].plan.noun.clone(), label, is_answer };
+        let ZonePlan { name, noun } = &self.zones[zone].plan;
+        let asked_for = only.or_else(|| (zone != self.first_zone()).then(|| name.clone()));
+        let message = Message { notice, noun: noun.clone(), label, asked_for, is_answer };
         self.out.push(Effect::Tell { person: person.clone(), route, message });
     }
 
@@ -303,8 +320,8 @@ impl Dispatch {
         let Some(place) = self.people.get_mut(person) else { return };
         let is_answer = std::mem::take(&mut place.owed_answer);
         self.out.save(person.id(), place);
-        let (route, zone) = (place.route.clone(), self.zone_ids[&place.claim.zone]);
-        self.tell(person, route, zone, notice, is_answer);
+        let (route, line) = (place.route.clone(), (self.zone_ids[&place.claim.zone], place.claim.only.clone()));
+        self.tell(person, route, line, notice, is_answer);
     }
 }
 

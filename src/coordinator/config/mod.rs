@@ -1,29 +1,28 @@
-//! `coordinator.toml`, and the files that lie around it. `docs/configuration.md` describes each key.
+//! `coordinator.toml`. `docs/configuration.md` describes each key.
+
+mod files;
+mod validate;
 
 use std::collections::{HashMap, HashSet};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use reqwest::Url;
 use serde::Deserialize;
 
+pub use self::files::{FILE_NAME, SiteFiles};
 use super::{http, mail, sms, timetagger};
 use crate::host::config::{self, ConfigPath};
 use crate::host::exit::BadConfig;
 use crate::rules::command::Places;
 use crate::rules::name::Name;
 use crate::rules::person::{Channel, Route};
-use crate::rules::plan::{
-    AlertRules, MAX_LABEL, MAX_NOUN, Plan, QueueRules, RoomPlan, StationKind, StationPlan, ZonePlan,
-};
+use crate::rules::plan::{AlertRules, Plan, QueueRules, RoomPlan, StationKind, StationPlan, ZonePlan};
 use crate::rules::time::{duration, hours, positive_duration};
 use crate::wire::endpoint::{Access, BrokerUrl, Endpoint};
 use crate::wire::topics::{Prefix, StationTopics, Topic};
-
-pub const FILE_NAME: &str = "coordinator.toml";
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -47,6 +46,8 @@ pub struct Config {
     pub sms: Option<sms::Settings>,
     pub timetagger: Option<timetagger::Settings>,
     #[serde(skip)]
+    pub path: PathBuf,
+    #[serde(skip)]
     pub files: SiteFiles,
 }
 
@@ -68,6 +69,7 @@ impl Default for Config {
             mail: None,
             sms: None,
             timetagger: None,
+            path: PathBuf::new(),
             files: SiteFiles::default(),
         }
     }
@@ -229,48 +231,6 @@ impl Default for History {
     }
 }
 
-/// Where a site keeps what `init` made.
-#[derive(Clone, Default)]
-pub struct SiteFiles(pub PathBuf);
-
-impl SiteFiles {
-    pub fn config(&self) -> PathBuf {
-        self.0.join(FILE_NAME)
-    }
-
-    pub fn secret(&self, name: &str) -> PathBuf {
-        self.0.join("secrets").join(name)
-    }
-
-    pub fn site_key(&self) -> PathBuf {
-        self.secret("site.key")
-    }
-
-    pub fn operator_key(&self) -> PathBuf {
-        self.secret("operator.key")
-    }
-
-    pub fn broker_key(&self) -> PathBuf {
-        self.secret("broker.key")
-    }
-
-    pub fn broker_certificate(&self) -> PathBuf {
-        self.secret("broker.pem")
-    }
-
-    pub fn ca(&self) -> PathBuf {
-        self.0.join("agents/ca.pem")
-    }
-
-    pub fn agent_config(&self, name: &Name) -> PathBuf {
-        self.0.join(format!("agents/{name}.toml"))
-    }
-
-    pub fn agent_password(&self, name: &Name) -> PathBuf {
-        self.0.join(format!("agents/{name}.password"))
-    }
-}
-
 impl Config {
     pub fn load(path: &Path) -> Result<Config, BadConfig> {
         config::read_text(path).and_then(|text| Config::parse(path, &text)).map_err(BadConfig)
@@ -278,54 +238,10 @@ impl Config {
 
     pub fn parse(path: &Path, text: &str) -> Result<Config> {
         let mut config: Config = config::parse(path, text)?;
+        config.path = path.into();
         config.files = SiteFiles(path.parent().unwrap_or(path).into());
         config.validate().with_context(|| path.display().to_string())?;
         Ok(config)
-    }
-
-    fn validate(&self) -> Result<()> {
-        ensure!(!self.rooms.is_empty() || !self.stations.is_empty(), "the site needs a [[room]] or a [[station]]");
-        let plan = self.plan();
-        let places = plan.rooms.iter().chain(plan.stations.iter().map(|station| &station.room));
-        let mut names = HashSet::new();
-        for place in places {
-            ensure!(names.insert(&place.name), "two rooms or stations are called {}", place.name);
-            check_words("label", &place.label, MAX_LABEL)?;
-        }
-        plan.zones.iter().try_for_each(|zone| check_words("noun", &zone.noun, MAX_NOUN))?;
-        self.validate_topics()?;
-        ensure!(
-            self.alerts.mail.is_empty() || self.mail.is_some(),
-            "[alerts] `mail` needs a [mail] table to send through"
-        );
-        ensure!(
-            self.alerts.sms.is_empty() || self.sms.is_some(),
-            "[alerts] `sms` needs an [sms] table to send through"
-        );
-        ensure!(
-            self.queue.silence >= 2 * crate::rules::board::HEARTBEAT,
-            "[queue] `silence` must be at least 8s, two of a board's heartbeats"
-        );
-        self.mail.iter().try_for_each(|mail| mail.validate().context("[mail]"))?;
-        self.sms.iter().try_for_each(|sms| sms.validate().context("[sms]"))
-    }
-
-    fn validate_topics(&self) -> Result<()> {
-        let mut owners = HashMap::new();
-        for station in &self.stations {
-            for topic in station.topics.all() {
-                if let Some(other) = owners.insert(topic, &station.name) {
-                    bail!(
-                        "stations {other} and {} both use the topic {topic}: give each its own `topics`",
-                        station.name
-                    );
-                }
-                // Read-only accounts see everything under the prefix, and these topics name people.
-                let is_public = rumqttc::matches(topic, &self.broker.prefix.everything());
-                ensure!(!is_public, "station {}: the topic {topic} must lie outside the site's prefix", station.name);
-            }
-        }
-        Ok(())
     }
 
     pub fn plan(&self) -> Plan {
@@ -346,14 +262,13 @@ impl Config {
             repeat: station.repeat,
             overdue: station.overdue,
         };
-        let noun = |noun: Option<&String>| Arc::from(noun.unwrap_or(&self.noun).trim());
-        let declared =
-            self.zones.iter().map(|zone| ZonePlan { name: zone.name.clone(), noun: noun(zone.noun.as_ref()) });
-        let implied = rooms
-            .iter()
-            .map(|room| room.zone.clone())
-            .chain([Name::main_zone()])
-            .map(|name| ZonePlan { name, noun: noun(None) });
+        let nouns: HashMap<_, _> = self.zones.iter().map(|zone| (&zone.name, zone.noun.as_ref())).collect();
+        let zone = |name: Name| ZonePlan {
+            noun: nouns.get(&name).copied().flatten().unwrap_or(&self.noun).trim().into(),
+            name,
+        };
+        let declared = self.zones.iter().map(|zone| zone.name.clone());
+        let zones = rooms.iter().map(|room| room.zone.clone()).chain(declared).chain([Name::main_zone()]);
         let mut seen = HashSet::new();
         let mail = self.alerts.mail.iter().map(|address| Route::new(Channel::Mail, address.0.as_ref()));
         let allowances = [
@@ -361,7 +276,7 @@ impl Config {
             self.sms.as_ref().map(|sms| (Channel::Sms, sms.allowance())),
         ];
         Plan {
-            zones: declared.chain(implied).filter(|zone| seen.insert(zone.name.clone())).collect(),
+            zones: zones.filter(|name| seen.insert(name.clone())).map(zone).collect(),
             stations: self.stations.iter().map(station).collect(),
             rooms,
             queue: self.queue.clone(),
@@ -370,6 +285,15 @@ impl Config {
             allowances: allowances.into_iter().flatten().collect(),
             export: self.timetagger.is_some(),
         }
+    }
+
+    /// Each address that the coordinator listens on, with its key.
+    pub fn listeners(&self) -> Vec<(&'static str, SocketAddr)> {
+        let Broker { listen, plain_listen, url, .. } = &self.broker;
+        let embedded = [("[broker] `listen`", Some(*listen)), ("[broker] `plain-listen`", *plain_listen)];
+        let embedded =
+            embedded.into_iter().filter_map(|(key, address)| Some((key, address.filter(|_| url.is_none())?)));
+        embedded.chain([("[web] `listen`", self.web.listen)]).collect()
     }
 
     pub fn places(&self) -> Places {
@@ -396,10 +320,4 @@ impl Config {
         };
         access.open().context("[broker]")
     }
-}
-
-fn check_words(key: &str, text: &str, longest: usize) -> Result<()> {
-    let fits = (1..=longest).contains(&text.chars().count()) && !text.contains(char::is_control);
-    ensure!(fits, "the {key} {text:?} must be one line of 1 to {longest} characters");
-    Ok(())
 }
