@@ -1,6 +1,7 @@
 //! Lets each command in once, and keeps a channel's replies within its allowance.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use super::effect::{Effects, Saved, Stored};
 use super::person::{Channel, Person, Route};
 use super::plan::Allowance;
 use super::time::{Time, hours};
-use super::timers::Timers;
+use super::timers::Expiring;
 
 /// A channel must not offer a message that was written longer ago than this: it may be forgotten.
 pub const OLDEST_MESSAGE: Duration = hours(24);
@@ -69,30 +70,24 @@ struct Sender {
 
 pub struct Intake {
     stale: Duration,
-    seen: Timers<String>,
+    seen: Expiring<Arc<str>, ()>,
     allowances: HashMap<Channel, (Allowance, Spent)>,
     /// In memory only, for an hour from each sender's first command.
-    senders: HashMap<Person, Sender>,
-    sender_expiry: Timers<Person>,
+    senders: Expiring<Person, Sender>,
 }
 
 impl Intake {
     pub fn restore(stale: Duration, allowances: &[(Channel, Allowance)], saved: &Saved) -> Result<Intake, String> {
-        let mut seen = Timers::default();
-        for (id, Seen(until)) in saved.load()? {
-            seen.set(id.to_owned(), until);
+        let (mut seen, mut stored) = (Expiring::default(), saved.load::<Seen>()?);
+        stored.sort_by_key(|(_, Seen(until))| *until);
+        for (id, Seen(until)) in stored {
+            seen.entry(id.into(), until);
         }
         let mut spent: HashMap<_, Spent> = saved.load()?.into_iter().collect();
         let allowances = allowances
             .iter()
             .map(|&(channel, limit)| (channel, (limit, spent.remove(channel.word()).unwrap_or_default())));
-        Ok(Intake {
-            stale,
-            seen,
-            allowances: allowances.collect(),
-            senders: HashMap::new(),
-            sender_expiry: Timers::default(),
-        })
+        Ok(Intake { stale, seen, allowances: allowances.collect(), senders: Expiring::default() })
     }
 
     /// Nothing here is urgent, so it has no deadline of its own.
@@ -100,16 +95,15 @@ impl Intake {
         while let Some(id) = self.seen.pop_due(if self.seen.count() > MAX_SEEN { Time(u64::MAX) } else { now }) {
             out.forget::<Seen>(&id);
         }
-        while let Some(person) = self.sender_expiry.pop_due(now) {
-            self.senders.remove(&person);
-        }
+        while self.senders.pop_due(now).is_some() {}
     }
 
     /// Returns whether this is the first time.
-    pub fn first_sight(&mut self, now: Time, id: &String, out: &mut Effects) -> bool {
-        let first = !self.seen.contains(id);
+    pub fn first_sight(&mut self, now: Time, id: &str, out: &mut Effects) -> bool {
+        let before = self.seen.count();
+        self.seen.entry(id.into(), now + MEMORY);
+        let first = self.seen.count() > before;
         if first {
-            self.seen.set(id.clone(), now + MEMORY);
             out.save(id, &Seen(now + MEMORY));
         }
         first
@@ -131,10 +125,7 @@ impl Intake {
         if !has_place && self.spent_today(now, request.route.channel) >= allowance.per_day - allowance.per_day / 10 {
             return Err(Refusal::DailyCap);
         }
-        let sender = self.senders.entry(request.person.clone()).or_insert_with(|| {
-            self.sender_expiry.set(request.person.clone(), now + hours(1));
-            Sender::default()
-        });
+        let sender = self.senders.entry(request.person.clone(), now + hours(1));
         // One help reply an hour cannot keep a loop with an unmarked auto-responder going.
         let helped_before = request.command.is_none() && std::mem::replace(&mut sender.was_helped, true);
         if helped_before || sender.commands >= allowance.per_sender_per_hour {

@@ -119,7 +119,8 @@ enum Timer {
 
 #[derive(Default)]
 pub struct Outbox {
-    parcels: HashMap<u64, Pending>,
+    /// Boxed, so that a burst leaves no large table behind.
+    parcels: HashMap<u64, Box<Pending>>,
     lanes: BTreeMap<Channel, Lane>,
     timers: Timers<Timer>,
     last_id: u64,
@@ -146,7 +147,7 @@ impl Outbox {
         if let Some(expires) = parcel.expires {
             self.timers.set(Timer::Expire(id), expires);
         }
-        self.parcels.insert(id, Pending { parcel, refusals: 0 });
+        self.parcels.insert(id, Box::new(Pending { parcel, refusals: 0 }));
         let lane = self.lanes.entry(channel).or_default();
         lane.pending += 1;
         lane.queues.entry(recipient.clone()).or_default().push_back(id);
@@ -168,7 +169,7 @@ impl Outbox {
     }
 
     fn remove(&mut self, id: u64, out: &mut Effects) -> Option<Parcel> {
-        let Pending { parcel, refusals } = self.parcels.remove(&id)?;
+        let Pending { parcel, refusals } = *self.parcels.remove(&id)?;
         out.forget::<Parcel>(&id.to_string());
         self.timers.clear(&Timer::Expire(id));
         self.timers.clear(&Timer::Retry(id));

@@ -1,6 +1,6 @@
 //! A table of deadlines, one per key. Equal deadlines fire in the order they were set.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::hash::Hash;
 
 use super::time::Time;
@@ -36,10 +36,6 @@ impl<K: Clone + Eq + Hash> Timers<K> {
         self.slots.contains_key(key)
     }
 
-    pub fn count(&self) -> usize {
-        self.slots.len()
-    }
-
     pub fn next(&self) -> Option<Time> {
         self.due.first_key_value().map(|((at, _), _)| *at)
     }
@@ -47,6 +43,38 @@ impl<K: Clone + Eq + Hash> Timers<K> {
     pub fn pop_due(&mut self, now: Time) -> Option<K> {
         let key = self.due.first_entry().filter(|first| first.key().0 <= now)?.remove();
         self.slots.remove(&key);
+        Some(key)
+    }
+}
+
+/// Values that all live equally long, in far less memory than [`Timers`] would take.
+pub struct Expiring<K, V> {
+    values: HashMap<K, V>,
+    order: VecDeque<(Time, K)>,
+}
+
+impl<K, V> Default for Expiring<K, V> {
+    fn default() -> Self {
+        Self { values: HashMap::new(), order: VecDeque::new() }
+    }
+}
+
+impl<K: Clone + Eq + Hash, V: Default> Expiring<K, V> {
+    /// `until` counts only for a new key.
+    pub fn entry(&mut self, key: K, until: Time) -> &mut V {
+        self.values.entry(key).or_insert_with_key(|key| {
+            self.order.push_back((until, key.clone()));
+            V::default()
+        })
+    }
+
+    pub fn count(&self) -> usize {
+        self.order.len()
+    }
+
+    pub fn pop_due(&mut self, now: Time) -> Option<K> {
+        let (_, key) = self.order.pop_front_if(|(until, _)| *until <= now)?;
+        self.values.remove(&key);
         Some(key)
     }
 }

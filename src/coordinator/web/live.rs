@@ -30,7 +30,8 @@ pub type Frame = [Bytes; 2];
 
 #[derive(Default)]
 struct Notices {
-    latest: HashMap<Person, Value>,
+    /// As JSON text, which is far smaller than a `Value`.
+    latest: HashMap<Person, Box<str>>,
     expiry: Timers<Person>,
 }
 
@@ -56,7 +57,7 @@ impl Live {
         let mut notice = message.to_json(now);
         notice["id"] = now.0.into();
         notices.expiry.set(person.clone(), now + NOTICE_LIFE);
-        notices.latest.insert(person, notice);
+        notices.latest.insert(person, notice.to_string().into());
         if let Some(oldest) =
             (notices.latest.len() > MAX_NOTICES).then(|| notices.expiry.pop_due(Time(u64::MAX))).flatten()
         {
@@ -69,7 +70,7 @@ impl Live {
         while let Some(stale) = notices.expiry.pop_due(self.handle.clock.now()) {
             notices.latest.remove(&stale);
         }
-        notices.latest.get(person).cloned()
+        serde_json::from_str(notices.latest.get(person)?).ok()
     }
 
     /// The state as each of `people` sees it.
