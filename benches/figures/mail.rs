@@ -9,7 +9,7 @@ use crate::fleet::{Fleet, new_site};
 use crate::measure::{memory, ms, show, spread, timed};
 use crate::support::mail::{MailServer, ROOMS, letter};
 use crate::support::site::Site;
-use crate::support::{eventually, eventually_eq, pause};
+use crate::support::{eventually, eventually_eq, pause, read};
 
 const ACCEPTED: &str = "handed over a message";
 
@@ -60,9 +60,15 @@ pub fn run() {
         eventually_eq(|| logged(&site, ACCEPTED).len(), 1100);
     });
     server.settle();
-    let order = server
-        .inbox(ROOMS)
+    // The mailbox's own order: Dovecot now and then numbers a mail after some that came later.
+    let mut files = server.files(ROOMS);
+    let numbered = read(files[0].parent().unwrap().with_file_name("dovecot-uidlist"));
+    files.sort_by_cached_key(|file| {
+        numbered.find(file.file_name().unwrap().to_str().unwrap().split(',').next().unwrap()).unwrap()
+    });
+    let order = files
         .into_iter()
+        .map(read)
         .filter_map(|mail| Some(mail.split_once("\nFrom: p")?.1.split_once('@')?.0.parse().unwrap()));
     for (position, number) in (1..).zip(order) {
         let inbox = server.inbox(&address(number));

@@ -144,7 +144,8 @@ async fn start_rmqtt(guard: Guard, connections: usize, tasks: &mut JoinSet<Resul
             .allow_anonymous(false)
             .nodelay(true)
             .max_connections(connections.saturating_add(16))
-            .max_handshaking_limit(connections.saturating_add(16))
+            // A pool of workers, made at once. Further handshakes wait their turn.
+            .max_handshaking_limit(32)
             .handshake_timeout(STEP)
             .max_packet_size(MAX_PACKET)
             .max_clientid_len(256)
