@@ -39,6 +39,8 @@ use crate::rules::effect::Effect;
 use crate::rules::notice::Message;
 use crate::rules::person::{Channel, Person};
 
+const LAST_WORDS: std::time::Duration = std::time::Duration::from_millis(250);
+
 /// Receives what is said to people on the `Console` channel.
 pub type Console = Box<dyn FnMut(Person, Message) + Send>;
 
@@ -127,6 +129,8 @@ impl Coordinator {
         };
         self.handle.stop().await;
         self.mqtt.close().await;
+        // An embedded broker ends with us, and has yet to pass our `offline` on.
+        tokio::time::sleep(LAST_WORDS).await;
         ending
     }
 }

@@ -121,7 +121,7 @@ def the_sign_leads_to_the_page(browser):
     sign, picture = visit(browser, "sign"), Path(SITE["folder"]) / "sign.png"
     audit(sign)
     sign.screenshot(path=picture, full_page=True)
-    link = subprocess.run(["zbarimg", "--quiet", "--raw", "--nodbus", picture], capture_output=True, text=True).stdout
+    link = subprocess.check_output(["zbarimg", "--quiet", "--raw", "--nodbus", picture], text=True)
     assert link.strip() == f"{SITE['url']}?key={SITE['key']}", link
 
 
