@@ -37,7 +37,10 @@ fn a_backlog_is_paged_through_in_order_and_each_text_acts_once() {
     twilio.text_sent_ago(BOB, "go", minutes(2));
     twilio.expect(BOB, "number 11");
     assert_eq!(twilio.account().sent.len(), 11);
-    assert!(!site.log().contains("555"));
+    // Timestamps and ports hold these digits now and then.
+    let log = site.log();
+    let words = log.lines().flat_map(|line| line.split(' ').skip(1)).filter(|word| !word.contains("127.0.0.1:"));
+    assert!(!String::from_iter(words).contains("555"), "{log}");
 }
 
 #[test]
