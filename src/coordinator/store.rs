@@ -30,12 +30,12 @@ pub struct Stamp {
 
 impl Stamp {
     fn unix_ms(self, at: Time) -> i64 {
-        whole_millis(self.wall.saturating_sub(self.now.since(at))) as i64
+        stored_ms(self.wall.saturating_sub(self.now.since(at)))
     }
 }
 
 fn stored_ms(since_epoch: Duration) -> i64 {
-    since_epoch.as_millis().try_into().unwrap_or(i64::MAX)
+    whole_millis(since_epoch) as i64
 }
 
 /// What the history came to over a span of Unix time.

@@ -16,6 +16,15 @@ fn outbox(site: &Site) -> Value {
     site.overview()["outbox"][0].clone()
 }
 
+fn running_with_timetagger_stopped() -> (Site, TimeTagger) {
+    let (mut site, mut tagger) = (Site::new(&["a"]), TimeTagger::new());
+    site.append(CLOCK);
+    tagger.connect(&site);
+    tagger.process = None;
+    site.start();
+    (site, tagger)
+}
+
 #[test]
 fn check_ins_survive_a_kill_and_a_redelivered_tap_never_toggles_twice() {
     let mut site = Site::running(&["a"], CLOCK);
@@ -94,11 +103,7 @@ fn a_record_waits_out_a_stopped_or_frozen_timetagger_and_no_visit_is_exported() 
 #[test]
 #[ignore = "needs TimeTagger; use tests/run"]
 fn killing_the_coordinator_mid_export_loses_and_doubles_nothing() {
-    let (mut site, mut tagger) = (Site::new(&["a"]), TimeTagger::new());
-    site.append(CLOCK);
-    tagger.connect(&site);
-    tagger.process = None;
-    site.start();
+    let (mut site, mut tagger) = running_with_timetagger_stopped();
     let reader = site.peer("station-clock", "#");
     (0..400).for_each(|tap| reader.publish("asset/tracking/tag", format!(r#"{{"uid": "0A0000{:02}"}}"#, tap % 100)));
     eventually_eq(|| outbox(&site)["pending"].clone(), 200);
@@ -123,11 +128,7 @@ fn killing_the_coordinator_mid_export_loses_and_doubles_nothing() {
 #[test]
 #[ignore = "needs TimeTagger; use tests/run"]
 fn a_failure_inside_a_200_is_a_failure_and_a_bad_token_is_named() {
-    let (mut site, mut tagger) = (Site::new(&["a"]), TimeTagger::new());
-    site.append(CLOCK);
-    tagger.connect(&site);
-    tagger.process = None;
-    site.start();
+    let (mut site, mut tagger) = running_with_timetagger_stopped();
     let reader = site.peer("station-clock", "#");
     assert_eq!([reader.tap("0A0A0A0A"), reader.tap("0A0A0A0A")], ["CHECK_IN", "CHECK_OUT"]);
     site.server = None;

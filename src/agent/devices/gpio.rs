@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 use anyhow::{Context, Result, bail, ensure};
 use embedded_hal::digital::OutputPin;
-use gpio_cdev::{Chip, EventRequestFlags, LineDirection, LineEventHandle, LineHandle, LineRequestFlags};
+use gpio_cdev::{Chip, EventRequestFlags, LineDirection, LineEventHandle, LineHandle, LineInfo, LineRequestFlags};
 use linux_embedded_hal::CdevPin;
 
 use super::{InputLine, OutputLine, cannot_open, entries, not_found};
@@ -34,30 +34,35 @@ fn chips() -> Result<Vec<Chip>> {
 
 /// Every line by its best name, with the reason not to touch it, if there is one.
 pub fn list() -> Result<Vec<(Line, Option<String>)>> {
-    let (mut lines, chips) = (Vec::new(), chips()?);
-    for chip in &chips {
-        for info in chip.lines().filter_map(|line| line.info().ok()) {
-            let name = info
-                .name()
-                .filter(|name| named(&chips, name).len() == 1)
-                .map_or_else(|| format!("{}:{}", chip.label(), info.line().offset()), Into::into);
-            let used = info.is_kernel().then(|| format!("in use by {}", info.consumer().unwrap_or("the kernel")));
-            lines.push((Line(name), used.or((info.direction() == LineDirection::Out).then(|| "an output".into()))));
-        }
-    }
-    Ok(lines)
+    let chips = chips()?;
+    let all = described(&chips);
+    let entry = |(chip, info): &(&Chip, LineInfo)| {
+        let name = info
+            .name()
+            .filter(|name| named(&all, name).len() == 1)
+            .map_or_else(|| format!("{}:{}", chip.label(), info.line().offset()), Into::into);
+        let used = info.is_kernel().then(|| format!("in use by {}", info.consumer().unwrap_or("the kernel")));
+        (Line(name), used.or((info.direction() == LineDirection::Out).then(|| "an output".into())))
+    };
+    Ok(all.iter().map(entry).collect())
 }
 
-fn named(chips: &[Chip], name: &str) -> Vec<gpio_cdev::Line> {
-    let is_named = |line: &gpio_cdev::Line| {
-        line.info().is_ok_and(|info| info.name().is_some_and(|own| own.eq_ignore_ascii_case(name)))
-    };
-    chips.iter().flat_map(Chip::lines).filter(is_named).collect()
+/// Asks the kernel about each line once.
+fn described(chips: &[Chip]) -> Vec<(&Chip, LineInfo)> {
+    chips.iter().flat_map(|chip| chip.lines().filter_map(move |line| Some((chip, line.info().ok()?)))).collect()
+}
+
+fn named(all: &[(&Chip, LineInfo)], name: &str) -> Vec<gpio_cdev::Line> {
+    let infos = all.iter().map(|(_, info)| info);
+    infos
+        .filter(|info| info.name().is_some_and(|own| own.eq_ignore_ascii_case(name)))
+        .map(|info| info.line().clone())
+        .collect()
 }
 
 fn find(Line(name): &Line) -> Result<gpio_cdev::Line> {
     let (name, mut chips) = (name.trim(), chips()?);
-    let mut candidates = named(&chips, name);
+    let mut candidates = named(&described(&chips), name);
     ensure!(
         candidates.len() < 2,
         "several GPIO lines are called {name:?}: write CHIP:OFFSET, as `vacancy-agent probe` does"

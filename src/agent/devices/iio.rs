@@ -55,16 +55,11 @@ pub fn find(wanted: &Channel) -> Result<PathBuf> {
     let is_wanted = |device: &&Device| {
         [&device.name, &device.full_name].iter().any(|name| name.eq_ignore_ascii_case(&wanted.device))
     };
-    let names = |devices: Vec<&Device>| Vec::from_iter(devices.into_iter().map(|device| best_name(device, &all)));
-    match Vec::from_iter(all.iter().filter(is_wanted)) {
-        none if none.is_empty() => Err(not_found("ADC", &wanted.device, &names(all.iter().collect()))),
-        one if one.len() == 1 => {
-            ensure!(
-                one[0].channels.contains(&wanted.index),
-                "there is no {wanted}; `vacancy-agent probe` lists the channels"
-            );
-            Ok(one[0].folder.clone())
-        }
+    let names = |devices: &[&Device]| Vec::from_iter(devices.iter().map(|device| best_name(device, &all)));
+    match &Vec::from_iter(all.iter().filter(is_wanted))[..] {
+        [] => Err(not_found("ADC", &wanted.device, &names(&Vec::from_iter(&all)))),
+        [only] if only.channels.contains(&wanted.index) => Ok(only.folder.clone()),
+        [_] => bail!("there is no {wanted}; `vacancy-agent probe` lists the channels"),
         several => bail!("several ADCs are called {:?}: write {}", wanted.device, names(several).join(" or ")),
     }
 }

@@ -200,21 +200,26 @@ impl Dispatch {
             return self.take_back(person, true);
         }
         place.doubted_arrival = None;
-        if let Some(Place { claim, .. }) = self.leave(person) {
-            let (key, recall) = (recall_key(person), Recall { claim, until, arrival, room: Some(room) });
-            self.out.save(&key, &recall);
-            self.timers.set(Timer::Recall(key.clone()), until);
-            self.recalls.insert(key.clone(), recall);
-            // A tag leaves no doubt about who came.
-            if is_asset {
-                self.confirm_arrival(&key);
-            }
+        let Some(Place { claim, .. }) = self.leave(person) else { return };
+        let recall = Recall { claim, until, arrival, room: Some(room) };
+        // A tag leaves no doubt about who came.
+        if is_asset {
+            return self.record_arrival(recall);
         }
+        let key = recall_key(person);
+        self.out.save(&key, &recall);
+        self.timers.set(Timer::Recall(key.clone()), until);
+        self.recalls.insert(key, recall);
     }
 
     /// The holder never said otherwise, so it was they who went in.
     pub(super) fn confirm_arrival(&mut self, key: &str) {
-        let Some(Recall { claim, arrival, room, .. }) = self.take_recall(key) else { return };
+        if let Some(recall) = self.take_recall(key) {
+            self.record_arrival(recall);
+        }
+    }
+
+    fn record_arrival(&mut self, Recall { claim, arrival, room, .. }: Recall) {
         self.learn(self.zone_ids[&claim.zone], |evidence| evidence.saw_arrival(arrival));
         self.record(room.map_or(claim.zone, |room| self.rooms[room].plan.name.clone()), Event::Arrived(arrival));
     }
